@@ -1,0 +1,87 @@
+"""Values that may be concrete or traced.
+
+Concrete values are handled in NumPy, which keeps their precision and compiles nothing when a
+shape changes. Traced values go through the same code with `jax.numpy`.
+"""
+
+from collections.abc import Iterable
+from functools import reduce
+from operator import and_
+from typing import Any, NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+Array: TypeAlias = jax.Array | np.ndarray
+
+STANDARD_GRAVITY = 9.80665
+
+
+def is_traced(*trees: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
+
+
+def namespace(*trees: Any) -> Any:
+    """Return `jax.numpy` if anything is traced, and NumPy otherwise."""
+    return jnp if is_traced(*trees) else np
+
+
+def as_floats(value: Any, name: str) -> Array:
+    """Convert an argument to a floating-point array that its giver can no longer change."""
+    try:
+        if isinstance(value, jax.Array) or (isinstance(value, list | tuple) and is_traced(value)):
+            array: Array = jnp.asarray(value)
+        else:
+            array = np.ma.filled(value, np.nan) if np.ma.is_masked(value) else value
+            array = np.array(array)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    if not (jnp.issubdtype(array.dtype, jnp.floating) or jnp.issubdtype(array.dtype, jnp.integer)):
+        raise TypeError(f"{name} must hold real numbers, got {value!r:.60}")
+    if array.dtype not in (np.float32, np.float64):
+        array = array.astype(float)
+    if isinstance(array, np.ndarray):
+        array.flags.writeable = False
+    return array
+
+
+class Requirement(NamedTuple):
+    """A condition on each element of an input."""
+
+    name: str
+    value: Any
+    met: Any
+    wording: str
+
+
+def finite(name: str, value: Any) -> Requirement:
+    return Requirement(name, value, namespace(value).isfinite(value), "be finite")
+
+
+def positive(name: str, value: Any) -> Requirement:
+    value = namespace(value).asarray(value)
+    return Requirement(name, value, (value > 0) & (value < np.inf), "be positive and finite")
+
+
+def fraction(name: str, value: Any) -> Requirement:
+    value = namespace(value).asarray(value)
+    wording = "be a ratio, at least 0 and below 1 (5% is 0.05)"
+    return Requirement(name, value, (value >= 0) & (value < 1), wording)
+
+
+def enforce(requirements: Iterable[Requirement]) -> None:
+    """Raise at the first concrete value that fails. Traced values are left to `all_met`."""
+    for name, value, met, wording in requirements:
+        if is_traced(met) or np.all(met):
+            continue
+        index = np.unravel_index(np.argmin(met), np.shape(met))
+        where = f" at index {[int(i) for i in index]}" if index else ""
+        found = np.broadcast_to(value, np.shape(met))[index]
+        raise ValueError(f"{name} must {wording}, but is {found:g}{where}")
+
+
+def all_met(requirements: Iterable[Requirement]) -> Any:
+    """Say for each row whether its last axis meets every requirement."""
+    rows = (namespace(r.met).atleast_1d(r.met).all(axis=-1) for r in requirements)
+    return reduce(and_, rows)

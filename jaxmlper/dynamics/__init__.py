@@ -1,0 +1,1 @@
+"""Nonlinear time histories of shear buildings."""

@@ -1,0 +1,125 @@
+"""A ground motion: evenly sampled acceleration."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import equinox as eqx
+import numpy as np
+
+from jaxmlper.arrays import (
+    Array,
+    Requirement,
+    as_floats,
+    enforce,
+    finite,
+    is_traced,
+    namespace,
+    positive,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+MAX_SAMPLES = 10_000_000
+
+
+class GroundMotion(eqx.Module):
+    """Ground acceleration, taken to vary linearly between samples.
+
+    Args:
+        accel: Acceleration in m/s², `[..., samples]`. Leading axes make a batch of motions.
+        dt: Time step in s: one number, or one per motion of the batch.
+        name: A label for tables and plots.
+
+    >>> motion = GroundMotion([0.0, 1.0, -2.0, 0.0], dt=0.01)
+    >>> float(motion.scaled(1.5).pga)
+    3.0
+    """
+
+    accel: Array
+    dt: Any
+    name: str = eqx.field(static=True)
+
+    def __init__(self, accel: Any, dt: Any, name: str = "") -> None:
+        if dt is None:
+            raise ValueError("the time step dt is missing")
+        self.accel = as_floats(accel, "accel")
+        step = as_floats(dt, "dt")
+        self.dt = step if step.ndim or is_traced(step) else float(step)
+        self.name = name
+        if self.accel.ndim == 0 or not 2 <= self.samples <= MAX_SAMPLES:
+            raise ValueError(
+                f"accel needs 2 to {MAX_SAMPLES:,} samples on its last axis, "
+                f"but has shape {self.accel.shape}"
+            )
+        if step.ndim and step.shape != self.batch_shape:
+            raise ValueError(
+                f"dt has shape {step.shape}, but accel of shape {self.accel.shape} "
+                "needs one number, or one per motion"
+            )
+        enforce(self.requirements())
+
+    def requirements(self) -> Iterator[Requirement]:
+        yield finite("accel", self.accel)
+        yield positive("the time step dt", _per_motion(self.dt))
+
+    @property
+    def samples(self) -> int:
+        return self.accel.shape[-1]
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return self.accel.shape[:-1]
+
+    @property
+    def duration(self) -> Any:
+        """Time from the first sample to the last, in s."""
+        return (self.samples - 1) * self.dt
+
+    @property
+    def time(self) -> Array:
+        """Time of each sample in s, from zero."""
+        return np.arange(self.samples) * _per_motion(self.dt)
+
+    @property
+    def pga(self) -> Array:
+        """Peak absolute acceleration in m/s²."""
+        return namespace(self).abs(self.accel).max(axis=-1)
+
+    def scaled(self, factor: Any) -> GroundMotion:
+        """Multiply the acceleration. An array of factors broadcasts against the batch axes."""
+        factors = as_floats(factor, "the scale factor")
+        enforce([finite("the scale factor", factors)])
+        xp = namespace(self, factors)
+        accel = xp.asarray(self.accel) * xp.asarray(factors, self.accel.dtype)[..., None]
+        dt = xp.broadcast_to(self.dt, accel.shape[:-1]) if np.ndim(self.dt) else self.dt
+        return GroundMotion(accel, dt, self.name)
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per sample of a single motion. Saved as CSV, `read_record` reads it back."""
+        import pandas as pd
+
+        if self.batch_shape:
+            raise ValueError(f"to_frame needs one motion, not a batch of {self.batch_shape}")
+        return pd.DataFrame({"time (s)": self.time, "accel (m/s2)": np.asarray(self.accel)})
+
+    def plot(self) -> Figure:
+        """Plot the acceleration against time."""
+        from jaxmlper.plot import plot_motion
+
+        return plot_motion(self)
+
+    def __repr__(self) -> str:
+        if not isinstance(self.dt, float) or is_traced(self) or self.batch_shape:
+            return f"GroundMotion({self.name!r}, accel of shape {np.shape(self.accel)})"
+        return (
+            f"GroundMotion({self.name!r}, {self.samples} samples at {self.dt:g} s, "
+            f"PGA {self.pga:.4g} m/s²)"
+        )
+
+
+def _per_motion(value: Any) -> Any:
+    return value[..., None] if np.ndim(value) else value
