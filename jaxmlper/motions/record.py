@@ -18,6 +18,7 @@ from jaxmlper.arrays import (
     namespace,
     positive,
 )
+from jaxmlper.motions.resample import resample, resampled_length
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,6 +98,44 @@ class GroundMotion(eqx.Module):
         accel = xp.asarray(self.accel) * xp.asarray(factors, self.accel.dtype)[..., None]
         dt = xp.broadcast_to(self.dt, accel.shape[:-1]) if np.ndim(self.dt) else self.dt
         return GroundMotion(accel, dt, self.name)
+
+    def resampled(self, dt: float) -> GroundMotion:
+        """Sample the same motion every `dt` seconds, from time zero to at most its duration.
+
+        A finer step interpolates linearly, so a whole fraction of the step leaves the motion as
+        it was. A coarser step first removes what it cannot hold, with no time shift: content
+        below 80% of the new Nyquist frequency is kept, and content above that frequency is gone.
+        In a batch with several steps, the shorter motions are padded with zeros.
+
+        The acceleration may be traced. Both steps must be concrete, as they set the shape.
+
+        >>> GroundMotion([0.0, 1.0, -2.0], dt=0.02).resampled(0.01).accel
+        array([ 0. ,  0.5,  1. , -0.5, -2. ])
+        """
+        if is_traced(self.dt, dt):
+            raise TypeError(
+                "resampled needs concrete time steps, as they set the result's shape. Resample "
+                "outside jit, or pass only the acceleration to the traced function"
+            )
+        step = np.asarray(as_floats(dt, "dt"), float)
+        if step.ndim:
+            raise ValueError(f"dt must be one number, but has shape {step.shape}")
+        enforce([positive("the time step dt", step)])
+        ratios = step / np.asarray(self.dt, float)
+        length = resampled_length(self.samples, max(ratios.min(), 1 / MAX_SAMPLES))
+        if not 2 <= length <= MAX_SAMPLES:
+            raise ValueError(
+                f"dt={step:g} is too {'long' if length < 2 else 'short'} for a motion of "
+                f"{np.max(self.duration):g} s: it must give 2 to {MAX_SAMPLES:,} samples"
+            )
+        if not ratios.ndim:
+            return GroundMotion(resample(self.accel, float(ratios), length), step, self.name)
+        xp = namespace(self.accel)
+        rows = xp.asarray(self.accel).reshape(-1, self.samples)
+        groups = {ratio: np.flatnonzero(ratios == ratio) for ratio in np.unique(ratios)}
+        parts = [resample(rows[members], ratio, length) for ratio, members in groups.items()]
+        accel = xp.concatenate(parts)[np.argsort(np.concatenate(list(groups.values())))]
+        return GroundMotion(accel.reshape(*self.batch_shape, length), step, self.name)
 
     def to_frame(self) -> pd.DataFrame:
         """One row per sample of a single motion. Saved as CSV, `read_record` reads it back."""
