@@ -1,0 +1,58 @@
+"""PEER AT2: titles, a line with the count and the step, then values in reading order."""
+
+import re
+from array import array
+
+from jaxmlper.motions.formats.cells import refuse_cut_number, to_floats
+from jaxmlper.motions.formats.contents import Contents, channel_index, check_count
+from jaxmlper.motions.formats.header import Label, stated_count, stated_step, stated_units
+
+_SIGNATURE = re.compile(r"^\s*(peer|pacific eng)|time (history|series) in units of", re.IGNORECASE)
+_SIZE_LINE = re.compile(r"\s*(npts\b.*\bdt\b|\d.*\bnpts[\s,]+dt\b)", re.IGNORECASE)
+# Full fields leave no space before a sign, or after a two-digit exponent.
+_JOINT = re.compile(r"(?<=[\d.])(?=[-+])|(?<=[eEdD][-+]\d\d)(?=\d?\.)")
+_HEADER_LINES = 20
+_HEADER_WIDTH = 200
+
+
+def recognises(lines: list[str]) -> bool:
+    header = _header(lines)
+    # Tables of time and acceleration often keep the header of the AT2 file that they came from.
+    rows = [_cells(line[:_HEADER_WIDTH]) for line in lines[len(header) :][:_HEADER_LINES]]
+    is_table = sum(len(row) == 2 for row in rows) > 2
+    return any(map(_SIGNATURE.search, header)) and not is_table
+
+
+def read(lines: list[str], channel: int | None) -> Contents:
+    channel_index(channel, ["the record"])
+    header = _header(lines)
+    # The line with the event and the station is free text, which says nothing about units.
+    titles = [line for line in header if re.search(r"(?i)\bunits?\b|time (history|series)", line)]
+    units = stated_units(titles, Label())
+    count, dt = stated_count(header[-1:]), stated_step(header[-1:])
+    if count is None or dt is None:
+        raise ValueError(f"line {len(header)}: NPTS or DT is missing from {header[-1].strip()!r}")
+
+    cells: list[str] = []
+    cell_lines = array("i")
+    for number, line in enumerate(lines[len(header) :], len(header) + 1):
+        row = _cells(line)
+        cells += row
+        cell_lines.extend([number] * len(row))
+    if len(cells) < count:
+        check_count(len(cells), count)
+    values = to_floats(cells, cell_lines)
+    check_count(len(cells), count)
+    if cells and (values[-1] or lines[-1]):
+        refuse_cut_number(cells, values, cell_lines[-1])
+    return Contents(values, dt, units)
+
+
+def _header(lines: list[str]) -> list[str]:
+    """The lines up to the one with NPTS and DT, or none."""
+    opening = [line[:_HEADER_WIDTH] for line in lines[:_HEADER_LINES]]
+    return next((opening[: i + 1] for i, line in enumerate(opening) if _SIZE_LINE.match(line)), [])
+
+
+def _cells(line: str) -> list[str]:
+    return _JOINT.sub(" ", line.replace(",", " ") if "." in line else line).split()
