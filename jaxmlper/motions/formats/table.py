@@ -81,7 +81,7 @@ def _has_cells(line: str) -> bool:
 def _is_data(line: str) -> bool:
     if not _has_cells(line) or re.search(r"(?i)\bnpts\b", line):
         return False
-    if re.match(r'[\s"]*[-+]?\d*\.\d+([eE][-+]?\d+)?"?[,;\t]', line):
+    if re.match(r'[\s"]*[-+]?(0|\d*\.\d+([eE][-+]?\d+)?)"?[,;\t]', line):
         return True
     return all(is_number(token) or _MISSING.fullmatch(token) for token in _TOKEN.findall(line)[:2])
 
@@ -91,7 +91,7 @@ def _is_names(row: str) -> bool:
 
 
 def _resembles_data(line: str) -> bool:
-    has_sample = re.search(r"\d[.,]\d|\.\d|(?<![\w.])0(?!\w)|^\s*[-?*]\s*$", line)
+    has_sample = re.search(r"\d[.,]\d|\.\d|(?<![\w.])0(?!\w)|^\s*[-?*]\s*$|^[-+]?\d+[,;\t]", line)
     few_words = len(re.findall(r"[^\W\d_]{2,}", line)) <= 1 and not re.search("[:=]", line)
     return bool(has_sample) and few_words and _has_cells(line) and not stated_step([line])
 
