@@ -139,7 +139,7 @@ REFUSED = {
     "empty cell in a column": (COLUMN.replace("0.125", '""'), ARGS, "line 2: a cell is empty"),
     "spreadsheet error": (COLUMN.replace("0.125", "#DIV/0!"), ARGS, "line 2: '#DIV/0!'"),
     "first value lost": ("NaN\n" + COLUMN, ARGS, "line 1: 'NaN'"),
-    "first row damaged": (CSV.replace("0,0.0", "0,zero"), {}, "line 2: '0,zero'"),
+    "first row damaged": (CSV.replace("\n0,", "\nabout 0,"), {}, "line 2: 'about 0,0.0'"),
     "first row like a title": ("acc (g),note\n3,x\n" + rows("{a},x"), ARGS, "line 2: '3,x'"),
     "text amid data": (CSV.replace("0.04,", "page 2\n0.04,"), {}, "line 4: 'page 2'"),
     "missing row": (CSV.replace("0.06,0.05\n", ""), {}, "line 5: uneven"),
