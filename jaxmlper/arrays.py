@@ -4,11 +4,13 @@ Concrete values are handled in NumPy, which keeps their precision and compiles n
 shape changes. Traced values go through the same code with `jax.numpy`.
 """
 
+import math
 from collections.abc import Iterable
-from functools import reduce
+from functools import reduce, wraps
 from operator import and_
 from typing import Any, NamedTuple, TypeAlias
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -81,7 +83,26 @@ def enforce(requirements: Iterable[Requirement]) -> None:
         raise ValueError(f"{name} must {wording}, but is {found:g}{where}")
 
 
-def all_met(requirements: Iterable[Requirement]) -> Any:
-    """Say for each row whether its last axis meets every requirement."""
-    rows = (namespace(r.met).atleast_1d(r.met).all(axis=-1) for r in requirements)
-    return reduce(and_, rows)
+def all_met(requirements: Iterable[Requirement], rows: int) -> Any:
+    """Say for each row of a flat batch whether it meets every requirement."""
+    return reduce(and_, (each.met.reshape(rows, -1).all(axis=1) for each in requirements))
+
+
+def working_dtype(*arrays: Array) -> np.dtype:
+    """Float64 if any of the arrays is and JAX allows it, and otherwise float32."""
+    widest = np.result_type(np.float32, *{array.dtype for array in arrays})
+    return np.dtype(jax.dtypes.canonicalize_dtype(widest))
+
+
+def jit_if_traced(function: Any) -> Any:
+    """Run concrete arguments through NumPy, and traced ones as one compiled call."""
+    compiled = eqx.filter_jit(function)
+    return wraps(function)(lambda *args: (compiled if is_traced(args) else function)(*args))
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Zeros on a 64-byte boundary, which JAX adopts on the CPU without a copy."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)

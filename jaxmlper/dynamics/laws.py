@@ -1,0 +1,99 @@
+"""Force-drift laws of a storey, per unit initial stiffness."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxmlper.arrays import Requirement, as_floats, enforce, positive
+from jaxmlper.engine.kernels import clamp
+
+State: TypeAlias = Any
+
+
+class AbstractLaw(eqx.Module):
+    """A law's fields are arrays whose last axis is storeys, or numbers that hold for them all.
+
+    A law works element by element. It is never stiffer than at first, its state holds floats
+    only, and stepping twice to the same displacement leaves the state as stepping once does.
+    """
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            setattr(self, name, as_floats(value, name))
+        enforce(self.requirements())
+
+    def requirements(self) -> Iterator[Requirement]:
+        yield from ()
+
+    def initial_state(self, zeros: Array) -> State:
+        return zeros
+
+    @abstractmethod
+    def step(self, state: State, displacement: Array) -> tuple[Array, Array, State]:
+        """Return force and tangent per unit initial stiffness, and the trial state."""
+
+
+class Elastic(AbstractLaw):
+    """A linear spring."""
+
+    def initial_state(self, zeros: Array) -> None:
+        return None
+
+    def step(self, state: None, displacement: Array) -> tuple[Array, Array, None]:
+        return displacement, jnp.ones_like(displacement), None
+
+
+class Bilinear(AbstractLaw):
+    """Kinematic hardening: a linear spring beside an elastic-perfectly-plastic one.
+
+    Args:
+        yield_displacement: Storey drift at first yield, in m.
+        hardening: Post-yield stiffness over initial stiffness, from 0 to 1.
+
+    >>> force, tangent, slip = Bilinear(1.0, 0.1).step(0.0, jnp.array(3.0))
+    >>> print(f"{force:.1f} {tangent:.1f} {slip:.1f}")
+    1.2 0.1 2.0
+    """
+
+    yield_displacement: Float[Array, "..."]
+    hardening: Float[Array, "..."]
+
+    def requirements(self) -> Iterator[Requirement]:
+        yield positive("yield_displacement", self.yield_displacement)
+        within = (self.hardening >= 0) & (self.hardening <= 1)
+        yield Requirement("hardening", self.hardening, within, "be a ratio from 0 to 1")
+
+    def step(self, state: Array, displacement: Array) -> tuple[Array, Array, Array]:
+        slip = clamp(state, displacement, self.yield_displacement)
+        force = displacement - (1 - self.hardening) * slip
+        return force, jnp.where(slip == state, 1, self.hardening), slip
+
+
+class StiffnessDrop(AbstractLaw):
+    """The MLPER paper's law: F = k·u, then F = remaining·k·u for good once a step passes yield.
+
+    The force jumps, so results converge slowly with the step, and gradients miss the jump.
+
+    Args:
+        yield_displacement: Storey drift at yield, in m.
+        remaining: The share of the stiffness that is left afterwards.
+    """
+
+    yield_displacement: Float[Array, "..."] = 0.0105  # type: ignore[assignment]
+    remaining: Float[Array, "..."] = 0.5  # type: ignore[assignment]
+
+    def requirements(self) -> Iterator[Requirement]:
+        yield positive("yield_displacement", self.yield_displacement)
+        within = (self.remaining > 0) & (self.remaining <= 1)
+        yield Requirement("remaining", self.remaining, within, "be above 0 and at most 1")
+
+    def step(self, state: Array, displacement: Array) -> tuple[Array, Array, Array]:
+        stiffness = 1 - (1 - self.remaining) * state
+        past_yield = (jnp.abs(displacement) > self.yield_displacement).astype(displacement.dtype)
+        return stiffness * displacement, stiffness, jnp.maximum(state, past_yield)

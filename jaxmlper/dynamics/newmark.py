@@ -1,0 +1,124 @@
+"""Two members of Newmark's family with γ = ½, and how finely each must step."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from numbers import Integral
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from jaxmlper.arrays import Array, namespace
+from jaxmlper.dynamics.equilibrium import Step, equilibrate
+from jaxmlper.dynamics.storeys import Kinematics, Storeys, across_storeys
+from jaxmlper.engine.kernels import computed_once
+from jaxmlper.engine.marching import MAX_SUBSTEPS
+
+
+class AbstractSolver(eqx.Module):
+    substeps: int | None = eqx.field(static=True, default=None)
+
+    beta: ClassVar[float]
+
+    def __check_init__(self) -> None:
+        count = self.substeps
+        if not (count is None or (isinstance(count, Integral) and 1 <= count <= MAX_SUBSTEPS)):
+            raise ValueError(
+                f"substeps must be a whole number from 1 to {MAX_SUBSTEPS}, or None to have "
+                f"them chosen, got {count!r}"
+            )
+
+    @abstractmethod
+    def start(self, storeys: Storeys, rest: Kinematics) -> Kinematics:
+        """The scheme's state for a building at rest."""
+
+    @abstractmethod
+    def advance(
+        self, storeys: Storeys, before: Kinematics, ground: jax.Array, active: jax.Array, scale: Any
+    ) -> Kinematics:
+        """Step to where the ground's acceleration is `ground`, in the lanes that are `active`."""
+
+    @abstractmethod
+    def velocity(self, storeys: Storeys, state: Kinematics) -> jax.Array:
+        """The floors' velocities at the time of the state's drifts."""
+
+    def stable_rate(self, highest: Array) -> Array:
+        """Steps per second below which a mode of this circular frequency blows up."""
+        return highest * float(np.sqrt(0.25 - self.beta))
+
+    def accurate_rate(self, lowest: Array, highest: Array, ratio: Array, duration: Array) -> Array:
+        """Steps per second for a converged response, given the range of circular frequencies.
+
+        The period's error, (β − 1/12)·(ω·dt)²/2, builds up for as long as a mode rings.
+        """
+        xp = namespace(lowest, highest, ratio, duration)
+        omega = lowest ** (1 - _HIGH_MODE_WEIGHT) * highest**_HIGH_MODE_WEIGHT
+        ringing = 1 / (ratio + 1 / (omega * duration))
+        accurate = _REFINEMENT * omega * xp.sqrt(12 * abs(self.beta - 1 / 12) * ringing)
+        return xp.maximum(xp.maximum(accurate, _LEAST_RATE), 1.1 * self.stable_rate(highest))
+
+
+_HIGH_MODE_WEIGHT, _REFINEMENT, _LEAST_RATE = 0.3, 2.0, 199.0
+
+
+class CentralDifference(AbstractSolver):
+    """Newmark's explicit scheme, β = 0: the default, because it converges in the least time.
+
+    Args:
+        substeps: Steps per sample of the record. By default each run takes as many as it needs.
+    """
+
+    beta = 0.0
+
+    def start(self, storeys: Storeys, rest: Kinematics) -> Kinematics:
+        # The velocity is kept half a step ahead of everything else.
+        return rest._replace(velocity=rest.velocity - storeys.step / 2 * rest.ground)
+
+    def advance(
+        self, storeys: Storeys, before: Kinematics, ground: jax.Array, active: jax.Array, scale: Any
+    ) -> Kinematics:
+        step = computed_once(storeys.step * active)
+        drift = computed_once(before.drift + step * across_storeys(before.velocity))
+        force, _, law_state = storeys.resist(before.law_state, drift)
+        accel = storeys.accelerate(computed_once(force), before.velocity, ground)
+        velocity = before.velocity + step * (accel - ground)
+        return Kinematics(ground, drift, velocity, accel, force, law_state)
+
+    def velocity(self, storeys: Storeys, state: Kinematics) -> jax.Array:
+        return state.velocity - storeys.step / 2 * (state.accel - state.ground)
+
+
+class Newmark(AbstractSolver):
+    """Average acceleration, β = ¼, with Newton iterations to convergence. Stable at any step.
+
+    Args:
+        substeps: Steps per sample of the record. By default each run takes as many as it needs.
+            With 1, this is OpenSees' `Newmark 0.5 0.25` at the record's step.
+
+    >>> Newmark(substeps=1)
+    Newmark(substeps=1)
+    """
+
+    beta = 0.25
+
+    def start(self, storeys: Storeys, rest: Kinematics) -> Kinematics:
+        return rest
+
+    def advance(
+        self, storeys: Storeys, before: Kinematics, ground: jax.Array, active: jax.Array, scale: Any
+    ) -> Kinematics:
+        mean_ground = computed_once((before.ground + ground) / 2)
+        mean = equilibrate(Step(storeys, before, mean_ground, active), scale)
+        return Kinematics(
+            ground=ground,
+            drift=mean.drift,
+            velocity=before.velocity + storeys.step * active * (mean.accel - mean_ground),
+            accel=before.accel + 2 * active * (mean.accel - before.accel),
+            force=before.force + active * (mean.force - before.force),
+            law_state=mean.law_state,
+        )
+
+    def velocity(self, storeys: Storeys, state: Kinematics) -> jax.Array:
+        return state.velocity

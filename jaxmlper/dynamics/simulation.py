@@ -1,0 +1,162 @@
+"""`simulate`: every building under every motion."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from jaxmlper.arrays import (
+    Array,
+    Requirement,
+    aligned_zeros,
+    all_met,
+    enforce,
+
+    jit_if_traced,
+    namespace,
+    working_dtype,
+)
+from jaxmlper.batches import listed, refuse_oversized
+from jaxmlper.dynamics.damping import least_ratio
+from jaxmlper.dynamics.modes import frequency_range
+from jaxmlper.dynamics.newmark import AbstractSolver, CentralDifference
+from jaxmlper.dynamics.response import Response
+from jaxmlper.dynamics.shear_building import ShearBuilding
+from jaxmlper.dynamics.time_history import Run, TimeHistory
+from jaxmlper.engine.marching import MAX_SUBSTEPS
+from jaxmlper.engine.primitive import run_batch
+from jaxmlper.motions.record import GroundMotion
+from jaxmlper.motions.table import MotionTable, tabulate
+
+
+def simulate(
+    buildings: ShearBuilding | Sequence[Any],
+    motions: GroundMotion | Sequence[Any],
+    *,
+    solver: AbstractSolver | None = None,
+    output: Literal["peaks", "roof", "full"] = "roof",
+) -> Response:
+    """Run every building, from rest, through every motion.
+
+    It works under `jit`, `vmap`, `grad` and `jacfwd`. A run's result does not depend on the rest
+    of the batch.
+
+    Args:
+        buildings: One, a batch, or a list, whose items may differ in storeys, law and damping.
+        motions: One, a batch, or a list, whose items may differ in length and time step.
+        solver: By default `CentralDifference()`, with the substeps that each run needs.
+        output: `"peaks"` keeps no history, `"roof"` keeps the roof's acceleration, and `"full"`
+            adds every floor's histories, the storey forces and the energies.
+
+    Returns:
+        A `Response` with the buildings' axes, then the motions'.
+
+    >>> import jaxmlper as jm
+    >>> buildings = jm.ShearBuilding.uniform(4, [1.0, 2.0, 3.0], law=jm.Bilinear(0.0105, 0.5))
+    >>> jm.simulate(buildings, jm.far_field()).peak_drift_ratio.shape
+    (3, 44, 4)
+    """
+    solver = CentralDifference() if solver is None else solver
+    if not isinstance(solver, AbstractSolver):
+        raise TypeError(f"solver must be Newmark(...) or CentralDifference(...), got {solver!r}")
+    if output not in ("peaks", "roof", "full"):
+        raise ValueError(f"output must be 'peaks', 'roof' or 'full', got {output!r}")
+    designs, records = listed(buildings, ShearBuilding), listed(motions, GroundMotion)
+    leaves = [x for b in designs.items for x in (b.mass, b.stiffness)]
+    dtype = working_dtype(*leaves, *(motion.accel for motion in records.items))
+    storeys = [building.storeys for building in designs.items]
+    samples = [motion.samples for motion in records.items]
+    per_sample = {"peaks": 0, "roof": 1, "full": 5 + 5 * max(storeys)}[output]
+    per_run = 3 + 3 * max(storeys) + per_sample * max(samples)
+    advice = "pass fewer at a time" + (", or ask for output='peaks'" if per_sample else "")
+    refuse_oversized(designs.size * records.size, per_run * dtype.itemsize, advice)
+
+    table = tabulate(records.items, dtype)
+    alike = defaultdict(list)
+    for index, building in enumerate(designs.items):
+        alike[building.storeys, jax.tree.structure(building)].append(index)
+    parts = []
+    for (count, _), members in alike.items():
+        stacked = _stacked([designs.items[index] for index in members], dtype)
+        plan = _plan(stacked, table, solver)
+        summary, histories = run_batch(TimeHistory(solver, output, count), *plan)
+        parts.append(summary | histories | {"dt": plan[0].dt})
+    places = tuple(tuple(members) for members in alike.values())
+    return Response(
+        **jax.device_put(_merged(parts, places, designs.shape + records.shape)),
+        storeys=designs.labels(storeys, len(records.shape)),
+        samples=records.labels(samples),
+        names=records.labels([motion.name for motion in records.items]),
+    )
+
+
+@jit_if_traced
+def _stacked(buildings: list[ShearBuilding], dtype: np.dtype) -> ShearBuilding:
+    """Join like buildings into one flat batch. Law parameters get a storey axis, if only of 1."""
+    xp, batch = namespace(buildings), buildings[0].batch_shape
+
+    def join(*leaves: Array) -> Array:
+        flat = [xp.asarray(x, dtype).reshape(math.prod(batch), -1) for x in leaves]
+        return xp.concatenate(xp.broadcast_arrays(*flat))
+
+    stacked = jax.tree.map(join, *buildings)
+    per_building = lambda b: (b.damping, b.collapse_drift_ratio)  # noqa: E731
+    return eqx.tree_at(per_building, stacked, jax.tree.map(xp.ravel, per_building(stacked)))
+
+
+@jit_if_traced
+def _plan(buildings: ShearBuilding, table: MotionTable, solver: AbstractSolver) -> tuple[Any, ...]:
+    """Pair each building with each motion and choose its substeps: the arguments of `run_batch`."""
+    xp = namespace(buildings, table)
+    count, motions = len(buildings.mass), len(table.dt)
+    enforce(buildings.requirements())
+    frozen, dt = (jax.lax.stop_gradient if xp is not np else lambda x: x)((buildings, table.dt))
+    lowest, highest = (x[:, None] for x in frequency_range(frozen.mass, frozen.net_stiffness))
+    if solver.substeps is None:
+        ratio, duration = least_ratio(frozen.damping)[:, None], dt * table.samples.astype(dt.dtype)
+        substeps = xp.ceil(dt * solver.accurate_rate(lowest, highest, ratio, duration))
+        name = "the number of substeps that so stiff a building needs"
+        advice = f"be at most {MAX_SUBSTEPS} (check the units, or pass solver=Newmark(substeps=...))"
+        feasible = Requirement(name, substeps, substeps <= MAX_SUBSTEPS, advice)
+    else:
+        substeps, needed = xp.full((count, motions), solver.substeps), dt * solver.stable_rate(highest)
+        advice = f"be below the {solver.substeps} asked for"
+        name = "the number of substeps that keeps CentralDifference stable"
+        feasible = Requirement(name, needed, needed < substeps, advice)
+    enforce([feasible])
+    valid = all_met(buildings.requirements(), count)[:, None] & table.valid & feasible.met
+    substeps = xp.where(valid, substeps, 1).astype(np.int32).ravel()
+
+    rows = xp.tile(xp.arange(motions, dtype=np.int32), count)
+    paired = jax.tree.map(lambda x: xp.repeat(x, motions, axis=0), buildings)
+    run = Run(paired, table.dt[rows], substeps, valid.ravel())
+    return run, table.accel, rows, table.samples[rows], substeps
+
+
+@jit_if_traced
+def _merged(parts: list[Any], places: tuple[tuple[int, ...], ...], shape: tuple[int, ...]) -> Any:
+    """Put each group's runs in the list's order, with zeros for storeys that a building lacks."""
+    xp, items = namespace(parts), sum(map(len, places))
+
+    def merge(*pieces: Array) -> Array:
+        trailing = tuple(map(max, zip(*(piece.shape[1:] for piece in pieces), strict=True)))
+        if len(pieces) == 1:
+            return xp.asarray(pieces[0]).reshape(shape + trailing)
+        size = (items, math.prod(shape) // items, *trailing)
+        whole = (aligned_zeros if xp is np else xp.zeros)(size, pieces[0].dtype)
+        for members, piece in zip(places, pieces, strict=True):
+            where = (np.array(members), slice(None), *map(slice, piece.shape[1:]))
+            piece = xp.asarray(piece).reshape(len(members), -1, *piece.shape[1:])
+            if xp is np:
+                whole[where] = piece
+            else:
+                whole = whole.at[where].set(piece)
+        return whole.reshape(shape + trailing)
+
+    return jax.tree.map(merge, *parts)

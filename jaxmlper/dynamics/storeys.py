@@ -1,0 +1,133 @@
+"""The equations of motion of a chunk of buildings. Arrays are `[storeys, lanes]`."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxmlper.dynamics.damping import damping_matrix
+from jaxmlper.dynamics.laws import AbstractLaw
+from jaxmlper.dynamics.modes import frequency_range, stiffness_factor, sum_above
+from jaxmlper.dynamics.shear_building import ShearBuilding
+from jaxmlper.engine.kernels import computed_once, lanes_last
+
+
+class Kinematics(NamedTuple):
+    """Drifts are the unknowns, because differences of floor displacements lose float32's digits."""
+
+    ground: Array
+    drift: Array
+    velocity: Array  # of the floors, relative to the ground
+    accel: Array  # of the floors, absolute
+    force: Array  # of the storeys, with P-delta
+    law_state: Any
+
+
+class Storeys(eqx.Module):
+    """Constants of the equations. Matrices are `[column, row, lanes]`."""
+
+    step: Array
+    mass: Array
+    inverse_mass: Array
+    stiffness: Array
+    geometric: Array | None
+    law: AbstractLaw
+    damping: Array  # M⁻¹·C
+    # With h half a step, (M + h·C)⁻¹·C if explicit, and (M + h·C + h²·K)⁻¹·(C + h·K) if implicit.
+    drag: Array
+    # Newton's matrix holds a tridiagonal damping, so that it is solved in linear time. `leftover`
+    # gives the storey forces that this leaves out, and is None if there are none.
+    newton_mass: Array
+    newton_stiffness: Array
+    leftover: Array | None
+
+    @classmethod
+    def of(cls, building: ShearBuilding, step: Array, implicit: bool) -> Storeys:
+        """Prepare a `[lanes]` batch of buildings for steps of the given length."""
+        mass, stiffness = jnp.asarray(building.mass), jnp.asarray(building.net_stiffness)
+        factor = stiffness_factor(mass, stiffness)
+        identity = jnp.eye(building.storeys, dtype=mass.dtype)
+        # LAPACK may never return from an infinite matrix.
+        factor = jnp.where(jnp.isfinite(factor).all((1, 2), keepdims=True), factor, identity)
+        damping = damping_matrix(building.damping, factor, frequency_range(mass, stiffness)[1])
+        half, square = step[:, None, None] / 2, factor @ factor.mT
+        resisting = damping.matrix + half * square if implicit else damping.matrix
+        drag = jnp.linalg.solve(identity + half * resisting, resisting)
+
+        per_mass, per_stiffness = damping.per_mass[:, None], damping.per_stiffness[:, None]
+        omitted = damping.matrix - per_mass[..., None] * identity - per_stiffness[..., None] * square
+        root = jnp.sqrt(mass)
+        leftover = 2 * half * sum_above(omitted * root[:, :, None] * root[:, None, :])
+        unscale = root[:, :, None] / root[:, None, :]
+        storeys = cls(
+            step=step,
+            mass=mass,
+            inverse_mass=1 / mass,
+            stiffness=jnp.asarray(building.stiffness),
+            geometric=jnp.asarray(building.geometric_stiffness) if building.p_delta else None,
+            law=building.law,
+            damping=damping.matrix * unscale,
+            drag=drag * unscale,
+            newton_mass=mass * (1 + half[:, 0] * per_mass),
+            newton_stiffness=half[:, 0] * per_stiffness * stiffness,
+            leftover=None if damping.is_rayleigh else jnp.asarray(leftover),
+        )
+        return lanes_last(storeys)
+
+    @property
+    def net_stiffness(self) -> Array:
+        return self.stiffness if self.geometric is None else self.stiffness - self.geometric
+
+    def resist(self, law_state: Any, drift: Array) -> tuple[Array, Array, Any]:
+        """Storey forces and tangent stiffnesses with P-delta, and the law's trial state."""
+        force, tangent, law_state = self.law.step(law_state, drift)
+        force, tangent = self.stiffness * force, self.stiffness * tangent
+        if self.geometric is not None:
+            force, tangent = force - self.geometric * drift, tangent - self.geometric
+        return force, tangent, law_state
+
+    def accelerate(self, force: Array, velocity: Array, ground: Array) -> Array:
+        """Absolute floor accelerations that balance the forces half a step ahead."""
+        undamped = computed_once(on_floors(force) * self.inverse_mass)
+        ahead = computed_once(velocity + self.step / 2 * (undamped - ground))
+        return computed_once(undamped - times(self.drag, ahead))
+
+    def solve(self, tangent: Array, load: Array) -> Array:
+        """Solve Newton's system by folding the floors into one from the roof down."""
+
+        def fold(above: Any, floor: Any) -> Any:
+            mass, spring, load = floor[0] + above[0], floor[1], floor[2] + above[1]
+            compliance = 1 / (mass + spring)
+            share = spring * compliance
+            return (share * mass, share * load), (share, load * compliance)
+
+        def unfold(below: Array, floor: Any) -> Any:
+            value = floor[0] * below + floor[1]
+            return value, value
+
+        zero = jnp.zeros_like(load[0])
+        spring = self.newton_stiffness + (self.step / 2) ** 2 * tangent
+        _, folded = lax.scan(fold, (zero, zero), (self.newton_mass, spring, load), reverse=True)
+        return lax.scan(unfold, zero, folded)[1]
+
+
+def across_storeys(floors: Array) -> Array:
+    """Each floor's value less that of the floor below."""
+    return jnp.concatenate([floors[:1], floors[1:] - floors[:-1]])
+
+
+def on_floors(forces: Array) -> Array:
+    """The net force on each floor from the storeys above and below it."""
+    return jnp.concatenate([forces[1:] - forces[:-1], -forces[-1:]])
+
+
+def times(matrix: Array, vector: Array) -> Array:
+    """Written out by column, because XLA does not vectorise a reduction or a dot over lanes."""
+    total = matrix[0] * vector[0]
+    for column in range(1, len(vector)):
+        total += matrix[column] * vector[column]
+    return total

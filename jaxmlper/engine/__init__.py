@@ -1,0 +1,1 @@
+"""Many runs through ground motions: on all cores, and differentiable. No physics lives here."""

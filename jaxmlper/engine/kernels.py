@@ -1,0 +1,112 @@
+"""Building blocks for loops that XLA's CPU backend compiles well.
+
+A chunk of runs is held with its runs, the lanes, on the last axis, so every operation is SIMD.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+
+def as_one_kernel(function: Callable[[], Any]) -> Any:
+    """Call `function` as one piece of machine code, where XLA would dispatch each operation."""
+    if jax.default_backend() != "cpu":
+        return function()
+    traced, shapes = jax.make_jaxpr(function, return_shape=True)()
+    results = _kernel(traced.consts, lambda inputs: jax.core.eval_jaxpr(traced.jaxpr, inputs))
+    return jax.tree.unflatten(jax.tree.structure(shapes), results)
+
+
+@eqx.filter_custom_jvp
+def _kernel(inputs: list[Array], function: Callable[[Any], Any]) -> Any:
+    def reading_every_input(inputs: list[Array]) -> Any:
+        # XLA in jax 0.10 aborts if it has optimised away every use of a kernel's input. So the
+        # integer inputs, which bound the loops, gain a zero that it takes for a function of all.
+        zero = jnp.minimum(sum((x.ravel()[0] == 1).astype(jnp.int32) for x in inputs), 0)
+        return function([x + zero if x.dtype == jnp.int32 else x for x in inputs])
+
+    results = jax.jit(reading_every_input)(inputs)
+    return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
+
+
+@_kernel.def_jvp
+def _kernel_jvp(primals: Any, tangents: Any) -> Any:
+    inputs, function = primals
+    return as_one_kernel(lambda: eqx.filter_jvp(function, (inputs,), tangents[:1]))
+
+
+def computed_once(value: Any) -> Any:
+    """Keep XLA from repeating the work behind `value` in everything that reads it."""
+    return lax.optimization_barrier(value)
+
+
+def lanes_last(tree: Any) -> Any:
+    return jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), tree)
+
+
+def lanes_first(tree: Any) -> Any:
+    return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), tree)
+
+
+def row(tree: Any, index: Array) -> Any:
+    return jax.tree.map(
+        lambda x: lax.dynamic_index_in_dim(x, index, keepdims=False, allow_negative_indices=False),
+        tree,
+    )
+
+
+def with_row(tree: Any, index: Array, new: Any) -> Any:
+    return jax.tree.map(
+        lambda x, y: lax.dynamic_update_index_in_dim(x, y, index, 0, allow_negative_indices=False),
+        tree,
+        new,
+    )
+
+
+def empty_rows(count: int, like: Any) -> Any:
+    return jax.tree.map(lambda x: jnp.zeros((count, *x.shape), x.dtype), like)
+
+
+@jax.custom_jvp
+def running_peak(peak: Array, value: Array) -> Array:
+    """The larger of `peak` and `|value|`. NaN sticks."""
+    return jnp.maximum(peak, jnp.abs(value))
+
+
+@running_peak.defjvp
+def _running_peak_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    # Products, because `where` updating an array in place becomes a masked store, which is
+    # several times slower on AMD processors.
+    (peak, value), (peak_dot, value_dot) = primals, tangents
+    sign = (value > peak).astype(peak.dtype) - (-value > peak).astype(peak.dtype)
+    return running_peak(peak, value), sign * value_dot + (1 - sign * sign) * peak_dot
+
+
+@jax.custom_jvp
+def clamp(value: Array, centre: Array, reach: Array) -> Array:
+    """Bring `value` to within `reach` of `centre`."""
+    # One instruction each, where `maximum` and `minimum` also look for NaN.
+    low, high = centre - reach, centre + reach
+    value = jnp.where(value > low, value, low)
+    return jnp.where(value < high, value, high)
+
+
+@clamp.defjvp
+def _clamp_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    (value, centre, reach), (value_dot, centre_dot, reach_dot) = primals, tangents
+    result = clamp(value, centre, reach)
+    side = (result < value).astype(result.dtype) - (result > value).astype(result.dtype)
+    moved = side * side
+    return result, (1 - moved) * value_dot + moved * centre_dot + side * reach_dot
+
+
+def like(tree: Any, sparse: Any) -> Any:
+    """The parts of `tree` for which `sparse` does not hold None."""
+    return jax.tree.map(
+        lambda s, x: None if s is None else x, sparse, tree, is_leaf=lambda s: s is None
+    )

@@ -1,0 +1,35 @@
+"""Motions of any lengths and steps as one padded table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxmlper.arrays import Array, all_met, enforce, finite, jit_if_traced, namespace, positive
+from jaxmlper.motions.record import GroundMotion
+
+
+class MotionTable(NamedTuple):
+    accel: Array  # [motions, samples of the longest]
+    dt: Array
+    samples: Array
+    valid: Array
+
+
+def tabulate(motions: list[GroundMotion], dtype: np.dtype) -> MotionTable:
+    """Flatten a list of motions, each of which may be a batch."""
+    steps = [namespace(motion.dt).asarray(motion.dt) for motion in motions]
+    return _tabulate([motion.accel for motion in motions], steps, dtype)
+
+
+@jit_if_traced
+def _tabulate(accels: list[Array], steps: list[Array], dtype: np.dtype) -> MotionTable:
+    xp, batch = namespace(accels, steps), accels[0].shape[:-1]
+    rows = [xp.asarray(accel, dtype).reshape(-1, accel.shape[-1]) for accel in accels]
+    lengths = [row.shape[1] for row in rows]
+    longest = max(lengths)
+    accel = xp.concatenate([xp.pad(row, [(0, 0), (0, longest - row.shape[1])]) for row in rows])
+    dt = xp.concatenate([xp.broadcast_to(step, batch).ravel() for step in steps]).astype(dtype)
+    requirements = [finite("accel", accel), positive("the time step dt", dt)]
+    enforce(requirements)
+    samples = xp.repeat(xp.array(lengths, np.int32), len(rows[0]))
+    return MotionTable(accel, dt, samples, all_met(requirements, len(dt)))
