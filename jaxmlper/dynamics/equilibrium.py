@@ -9,8 +9,9 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxmlper.dynamics.storeys import Kinematics, Storeys, across_storeys, on_floors, times
-from jaxmlper.engine.kernels import computed_once
+from jaxmlper.dynamics.storeys import Kinematics, Storeys, across_storeys, on_floors
+from jaxmlper.engine.kernels import any_lane
+from jaxmlper.engine.linear import computed_once, times
 
 MAX_ITERATIONS = 400
 _PLAIN_ITERATIONS = 12
@@ -20,59 +21,70 @@ class Step(NamedTuple):
     storeys: Storeys
     before: Kinematics
     ground: Array  # the mean over the step
-    active: Array
+    length: Array  # zero in lanes that stand still
 
 
 class Trial(NamedTuple):
-    """A guess at the step's mean absolute acceleration, and what it leads to."""
+    """A guess at the step's mean absolute acceleration, and the drift that it leads to."""
 
     accel: Array
     drift: Array
-    force: Array
-    tangent: Array
-    law_state: Any
 
 
 def _mean_velocity(step: Step, accel: Array) -> Array:
     return step.before.velocity + step.storeys.step / 2 * (accel - step.ground)
 
 
-def _try(step: Step, accel: Array) -> Trial:
-    storeys, before, _, active = step
-    rate = across_storeys(computed_once(_mean_velocity(step, accel)))
-    drift = computed_once(before.drift + storeys.step * active * rate)
-    return Trial(accel, drift, *storeys.resist(before.law_state, drift))
+def _travel(step: Step, accel: Array) -> Array:
+    return computed_once(step.length * across_storeys(_mean_velocity(step, accel)))
 
 
-def _iterate(step: Step, attempt: Callable[[Array], Trial], first: Trial, defect: Array, scale: Array) -> Trial:
-    """Remove `defect`, the storey forces that a linear solution did not foresee."""
-    storeys, active = step.storeys, step.active
-    precision = max(8 * float(jnp.finfo(defect.dtype).eps), 1e-12)
+def _trial(step: Step, accel: Array) -> Trial:
+    return Trial(accel, step.before.drift + _travel(step, accel))
 
-    def unbalanced(trial: Trial, defect: Array) -> Array:
-        tolerance = precision * storeys.stiffness * (scale + jnp.abs(trial.drift))
-        excess = jnp.abs(defect) - tolerance
-        excess = jnp.where(excess > 0, excess, 0)
-        return (sum(excess) * active > 0).astype(defect.dtype)
+
+def _increment(step: Step, accel: Array) -> Trial:
+    """How much a trial changes with its acceleration."""
+    return Trial(accel, step.length**2 / 2 * across_storeys(accel))
+
+
+def _converge(
+    step: Step, resist: Callable[[Array], Any], elastic: Trial, force: Any, travel: Array, scale: Array
+) -> Trial:
+    """Correct an elastic solution, in which storeys that bore `force` deformed by `travel`."""
+    storeys, dtype = step.storeys, travel.dtype
+    precision = max(8 * float(jnp.finfo(dtype).eps), 1e-12)
+
+    def unbalanced(drift: Array, foreseen: Array) -> Array:
+        tolerance = precision * storeys.stiffness * (scale + jnp.abs(drift))
+        excess = jnp.abs(resist(drift)[0] - foreseen) - tolerance
+        worst = sum(jnp.where(excess > 0, excess, 0))
+        return computed_once(worst * step.length)
 
     def improve(carry: Any) -> Any:
-        count, trial, defect, pending = carry
+        count, trial, foreseen, pending = carry
+        force, tangent = resist(trial.drift)
         # Plain Newton can cycle between the branches of a law; a stiffer tangent cannot.
-        caution = jnp.where(count < _PLAIN_ITERATIONS, 0, 0.5 ** (count % 4)).astype(defect.dtype)
-        tangent = trial.tangent + caution * (storeys.net_stiffness - trial.tangent)
-        change = storeys.solve(tangent, on_floors(defect) * (pending / 2))
-        better = attempt(trial.accel + change)
-        defect = better.force - trial.force - tangent * (better.drift - trial.drift)
+        caution = jnp.where(count < _PLAIN_ITERATIONS, 0, 1 / (1 << 2 * (count & 3))).astype(dtype)
+        tangent = computed_once(tangent + caution * (storeys.net_stiffness - tangent))
+        load = on_floors(computed_once((force - foreseen) * (pending > 0) / 2))
+        load += jnp.where((count == MAX_ITERATIONS) & (pending > 0), jnp.nan, 0).astype(dtype)
+        change = _increment(step, storeys.solve(tangent, load))
+        foreseen = force + tangent * change.drift
         if storeys.leftover is not None:
-            defect += times(storeys.leftover, change)
-        return count + 1, better, defect, unbalanced(better, defect)
+            foreseen -= times(storeys.leftover, change.accel)
+        trial = Trial(*map(jnp.add, trial, change))
+        return count + 1, trial, foreseen, unbalanced(trial.drift, foreseen)
 
-    _, trial, _, pending = lax.while_loop(
-        lambda carry: (carry[0] < MAX_ITERATIONS) & (carry[3].sum() > 0),
-        improve,
-        (0, first, defect, unbalanced(first, defect)),
-    )
-    return trial._replace(accel=trial.accel + jnp.where(pending > 0, jnp.nan, 0).astype(defect.dtype))
+    def iterate(carry: Any) -> Any:
+        _, trial, travel, pending = carry
+        start = 0, trial, force + storeys.net_stiffness * travel, pending
+        _, trial, spent, pending = lax.while_loop(lambda c: any_lane(c[3]), improve, start)
+        return False, trial, spent, pending
+
+    # A loop of at most one turn, because `cond` would copy the trial in every elastic step.
+    pending = unbalanced(elastic.drift, force + storeys.net_stiffness * travel)
+    return lax.while_loop(lambda c: c[0], iterate, (any_lane(pending), elastic, travel, pending))[1]
 
 
 @eqx.filter_custom_jvp
@@ -82,40 +94,44 @@ def equilibrate(step: Step, scale: Array) -> Trial:
     `scale` is the size of drift against which rounding is judged.
     """
     storeys, before, ground, _ = step
-    first = _try(step, storeys.accelerate(before.force, before.velocity, ground))
-    defect = first.force - before.force - storeys.net_stiffness * (first.drift - before.drift)
-    return _iterate(step, lambda accel: _try(step, accel), first, defect, scale)
+
+    def resist(drift: Array) -> tuple[Array, Array]:
+        return storeys.resist(before.law_state, drift)[:2]
+
+    accel = storeys.accelerate(before.force, before.velocity, ground)
+    travel = _travel(step, accel)
+    return _converge(step, resist, Trial(accel, before.drift + travel), before.force, travel, scale)
 
 
 def _imbalance(step: Step, accel: Array) -> Array:
-    storeys = step.storeys
+    storeys, before, trial = step.storeys, step.before, _trial(step, accel)
+    force = (before.force + storeys.resist(before.law_state, trial.drift)[0]) / 2
     damping = times(storeys.damping, computed_once(_mean_velocity(step, accel)))
-    force = (step.before.force + _try(step, accel).force) / 2
-    return storeys.mass * (accel + damping) - on_floors(force)
+    return storeys.mass * computed_once(accel + damping) - on_floors(computed_once(force))
 
 
 @equilibrate.def_jvp
 def _equilibrate_jvp(primals: Any, tangents: Any) -> tuple[Trial, Any]:
     (step, scale), (step_dot, _) = primals, tangents
     solution, storeys = equilibrate(step, scale), step.storeys
-    half = storeys.step / 2
-
-    def attempt(accel: Array) -> Trial:
-        drift = 2 * half**2 * across_storeys(accel)
-        return Trial(accel, drift, solution.tangent * drift, solution.tangent, None)
+    tangent = computed_once(storeys.resist(step.before.law_state, solution.drift)[1])
 
     def jacobian(accel: Array) -> Array:
-        inertia = storeys.mass * (accel + half * times(storeys.damping, accel))
-        return inertia - on_floors(attempt(accel).force) / 2
+        change = _increment(step, accel)
+        inertia = storeys.mass * (accel + storeys.step / 2 * times(storeys.damping, accel))
+        return inertia - on_floors(tangent * change.drift) / 2
+
+    def resist(drift: Array) -> tuple[Array, Array]:
+        return tangent * drift, tangent
 
     def solve(_: Any, load: Array) -> Array:
         free = computed_once(load * storeys.inverse_mass)
-        first = attempt(computed_once(free - half * times(storeys.drag, free)))
-        defect = first.force - storeys.net_stiffness * first.drift
-        return _iterate(step, attempt, first, defect, jnp.abs(first.drift)).accel
+        elastic = _increment(step, computed_once(free - storeys.step / 2 * times(storeys.drag, free)))
+        travel = computed_once(elastic.drift)
+        return _converge(step, resist, Trial(elastic.accel, travel), 0, travel, jnp.abs(travel)).accel
 
     _, imbalance = eqx.filter_jvp(lambda s: _imbalance(s, solution.accel), (step,), (step_dot,))
     if imbalance is None:
         imbalance = jnp.zeros_like(solution.accel)
     accel_dot = lax.custom_linear_solve(jacobian, -imbalance, solve, symmetric=True)
-    return solution, eqx.filter_jvp(_try, (step, solution.accel), (step_dot, accel_dot))[1]
+    return solution, eqx.filter_jvp(_trial, (step, solution.accel), (step_dot, accel_dot))[1]

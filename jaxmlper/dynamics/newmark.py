@@ -13,7 +13,7 @@ import numpy as np
 from jaxmlper.arrays import Array, namespace
 from jaxmlper.dynamics.equilibrium import Step, equilibrate
 from jaxmlper.dynamics.storeys import Kinematics, Storeys, across_storeys
-from jaxmlper.engine.kernels import computed_once
+from jaxmlper.engine.linear import computed_once
 from jaxmlper.engine.marching import MAX_SUBSTEPS
 
 
@@ -110,14 +110,16 @@ class Newmark(AbstractSolver):
         self, storeys: Storeys, before: Kinematics, ground: jax.Array, active: jax.Array, scale: Any
     ) -> Kinematics:
         mean_ground = computed_once((before.ground + ground) / 2)
-        mean = equilibrate(Step(storeys, before, mean_ground, active), scale)
+        length = computed_once(storeys.step * active)
+        mean = equilibrate(Step(storeys, before, mean_ground, length), scale)
+        force, _, law_state = storeys.resist(before.law_state, mean.drift)
         return Kinematics(
             ground=ground,
             drift=mean.drift,
-            velocity=before.velocity + storeys.step * active * (mean.accel - mean_ground),
+            velocity=before.velocity + length * (mean.accel - mean_ground),
             accel=before.accel + 2 * active * (mean.accel - before.accel),
-            force=before.force + active * (mean.force - before.force),
-            law_state=mean.law_state,
+            force=before.force + active * (force - before.force),
+            law_state=law_state,
         )
 
     def velocity(self, storeys: Storeys, state: Kinematics) -> jax.Array:

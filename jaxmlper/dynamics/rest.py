@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxmlper.dynamics.storeys import Kinematics, Storeys
+from jaxmlper.engine.kernels import every_row
 
 # Exact for a law of straight branches, which needs one iteration for each that it crosses.
 _ITERATIONS = 4
@@ -36,4 +37,4 @@ def has_settled(storeys: Storeys, state: Kinematics, peak: Array, limit: Array) 
     swings = state.drift - stretch + sides * jnp.sqrt(energy / stiffness)
     rests = rest_drift(storeys, storeys.resist(state.law_state, swings)[2], swings)
     still = jnp.abs(rests[1] - rests[0]) <= _SETTLED_SHARE * peak
-    return sum(jnp.where(still & (jnp.abs(swings) < limit), 0, 1).reshape(-1, len(energy))) == 0
+    return every_row(still & every_row(jnp.abs(swings) < limit))

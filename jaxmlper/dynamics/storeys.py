@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -13,7 +13,11 @@ from jaxmlper.dynamics.damping import damping_matrix
 from jaxmlper.dynamics.laws import AbstractLaw
 from jaxmlper.dynamics.modes import frequency_range, stiffness_factor, sum_above
 from jaxmlper.dynamics.shear_building import ShearBuilding
-from jaxmlper.engine.kernels import computed_once, lanes_last
+from jaxmlper.engine.kernels import lanes_last
+from jaxmlper.engine.linear import computed_once, less_previous, next_less, times
+
+across_storeys = less_previous  # from floors' motions to storeys' deformations
+on_floors = next_less  # from storeys' forces to the net force on each floor
 
 
 class Kinematics(NamedTuple):
@@ -56,7 +60,9 @@ class Storeys(eqx.Module):
         damping = damping_matrix(building.damping, factor, frequency_range(mass, stiffness)[1])
         half, square = step[:, None, None] / 2, factor @ factor.mT
         resisting = damping.matrix + half * square if implicit else damping.matrix
-        drag = jnp.linalg.solve(identity + half * resisting, resisting)
+        lower = lax.linalg.cholesky(identity + half * resisting)
+        divide = partial(lax.linalg.triangular_solve, lower, left_side=True, lower=True)
+        drag = divide(divide(resisting), transpose_a=True)
 
         per_mass, per_stiffness = damping.per_mass[:, None], damping.per_stiffness[:, None]
         omitted = damping.matrix - per_mass[..., None] * identity - per_stiffness[..., None] * square
@@ -113,21 +119,3 @@ class Storeys(eqx.Module):
         spring = self.newton_stiffness + (self.step / 2) ** 2 * tangent
         _, folded = lax.scan(fold, (zero, zero), (self.newton_mass, spring, load), reverse=True)
         return lax.scan(unfold, zero, folded)[1]
-
-
-def across_storeys(floors: Array) -> Array:
-    """Each floor's value less that of the floor below."""
-    return jnp.concatenate([floors[:1], floors[1:] - floors[:-1]])
-
-
-def on_floors(forces: Array) -> Array:
-    """The net force on each floor from the storeys above and below it."""
-    return jnp.concatenate([forces[1:] - forces[:-1], -forces[-1:]])
-
-
-def times(matrix: Array, vector: Array) -> Array:
-    """Written out by column, because XLA does not vectorise a reduction or a dot over lanes."""
-    total = matrix[0] * vector[0]
-    for column in range(1, len(vector)):
-        total += matrix[column] * vector[column]
-    return total

@@ -17,7 +17,8 @@ from jaxmlper.dynamics.response import Energy, Status
 from jaxmlper.dynamics.rest import has_settled, rest_drift
 from jaxmlper.dynamics.shear_building import ShearBuilding
 from jaxmlper.dynamics.storeys import Kinematics, Storeys, on_floors
-from jaxmlper.engine.kernels import computed_once, lanes_first, running_peak
+from jaxmlper.engine.kernels import every_row, lanes_first, running_peak
+from jaxmlper.engine.linear import computed_once
 from jaxmlper.engine.marching import Stepper
 
 # Free vibration that has not settled after this many first-mode periods is unloaded as it stands.
@@ -67,8 +68,7 @@ class Shaking(Stepper):
         return -mean.ground * storeys.mass * travel, viscous * travel, strain
 
     def running(self, state: State) -> Array:
-        # One sum over the storeys vectorises; `all` does not. NaN fails the test too.
-        return sum(jnp.where(state.peak_drift < self.collapse_drift, 0.0, state.peak_drift + 1)) == 0
+        return every_row(state.peak_drift < self.collapse_drift)  # false for NaN too
 
     def observe(self, state: State) -> dict[str, Any]:
         motion, storeys = state.motion, self.storeys
@@ -100,7 +100,7 @@ class TimeHistory:
 
     def lanes(self, runs: int) -> int:
         import os
-        return 8 if runs <= 16 else int(os.environ.get("LANES", 64))
+        return 1 if runs <= 8 else int(os.environ.get("LANES", 64))
 
     def start(self, run: Run, first_sample: Array) -> tuple[Shaking, State]:
         building = run.building
@@ -121,7 +121,7 @@ class TimeHistory:
     def finish(self, stepper: Shaking, state: State, final: State) -> dict[str, Array]:
         motion = final.motion
         valid = stepper.collapse_drift[0] > 0
-        solved = jnp.isfinite(final.peak_accel + final.peak_drift).all(0)
+        solved = jnp.isfinite(final.peak_accel + final.peak_drift + motion.accel).all(0)
         standing = stepper.running(final)
         status = jnp.select(
             [~valid, ~solved, ~standing],

@@ -4,6 +4,8 @@ A chunk of runs is held with its runs, the lanes, on the last axis, so every ope
 """
 
 from collections.abc import Callable
+from functools import reduce
+from operator import and_
 from typing import Any
 
 import equinox as eqx
@@ -28,7 +30,9 @@ def _kernel(inputs: list[Array], function: Callable[[Any], Any]) -> Any:
         # XLA in jax 0.10 aborts if it has optimised away every use of a kernel's input. So the
         # integer inputs, which bound the loops, gain a zero that it takes for a function of all.
         zero = jnp.minimum(sum((x.ravel()[0] == 1).astype(jnp.int32) for x in inputs), 0)
-        return function([x + zero if x.dtype == jnp.int32 else x for x in inputs])
+        results = function([x + zero if x.dtype == jnp.int32 else x for x in inputs])
+        # The tag goes to whatever made a result, which must be this call.
+        return lax.optimization_barrier(results)
 
     results = jax.jit(reading_every_input)(inputs)
     return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
@@ -40,11 +44,6 @@ def _kernel_jvp(primals: Any, tangents: Any) -> Any:
     return as_one_kernel(lambda: eqx.filter_jvp(function, (inputs,), tangents[:1]))
 
 
-def computed_once(value: Any) -> Any:
-    """Keep XLA from repeating the work behind `value` in everything that reads it."""
-    return lax.optimization_barrier(value)
-
-
 def lanes_last(tree: Any) -> Any:
     return jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), tree)
 
@@ -53,16 +52,16 @@ def lanes_first(tree: Any) -> Any:
     return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), tree)
 
 
-def row(tree: Any, index: Array) -> Any:
+def row(tree: Any, index: Array, axis: int = 0) -> Any:
     return jax.tree.map(
-        lambda x: lax.dynamic_index_in_dim(x, index, keepdims=False, allow_negative_indices=False),
+        lambda x: lax.dynamic_index_in_dim(x, index, axis, keepdims=False, allow_negative_indices=False),
         tree,
     )
 
 
-def with_row(tree: Any, index: Array, new: Any) -> Any:
+def with_row(tree: Any, index: Array, new: Any, axis: int = 0) -> Any:
     return jax.tree.map(
-        lambda x, y: lax.dynamic_update_index_in_dim(x, y, index, 0, allow_negative_indices=False),
+        lambda x, y: lax.dynamic_update_index_in_dim(x, y, index, axis, allow_negative_indices=False),
         tree,
         new,
     )
@@ -74,8 +73,9 @@ def empty_rows(count: int, like: Any) -> Any:
 
 @jax.custom_jvp
 def running_peak(peak: Array, value: Array) -> Array:
-    """The larger of `peak` and `|value|`. NaN sticks."""
-    return jnp.maximum(peak, jnp.abs(value))
+    """The larger of `peak` and `|value|`, or NaN if `value` is."""
+    # The outer `abs` changes no value. See the note on masked stores below.
+    return jnp.abs(jnp.where(peak > jnp.abs(value), peak, jnp.abs(value)))
 
 
 @running_peak.defjvp
@@ -110,3 +110,15 @@ def like(tree: Any, sparse: Any) -> Any:
     return jax.tree.map(
         lambda s, x: None if s is None else x, sparse, tree, is_leaf=lambda s: s is None
     )
+
+
+def any_lane(flags: Array) -> Array:
+    """Whether any flag is above zero. Adding slices is vectorised, where a reduction is not."""
+    while len(flags) > 4 and len(flags) % 4 == 0:
+        flags = sum(jnp.split(flags, 4))
+    return flags.sum() > 0
+
+
+def every_row(mask: Array) -> Array:
+    """`mask.all(axis=0)`, in a form that is vectorised."""
+    return reduce(and_, mask)

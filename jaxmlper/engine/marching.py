@@ -11,13 +11,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxmlper.engine.kernels import as_one_kernel, computed_once, empty_rows, lanes_first, row, with_row
+from jaxmlper.engine.kernels import as_one_kernel, empty_rows, lanes_first, with_row
+from jaxmlper.engine.linear import computed_once
 
 # The reverse pass holds the states of at least one sample's substeps.
 MAX_SUBSTEPS = 1000
 # Samples between checkpoints, and between tests of whether free vibration has settled.
 SEGMENT = 128
 MAX_FREE_SAMPLES = 1024 * SEGMENT
+# One cache line, which also keeps the lanes' histories from competing for the same cache set.
+_SPARE_SAMPLES = 16
 
 
 class Stepper(eqx.Module):
@@ -55,10 +58,10 @@ class Ground(NamedTuple):
     samples: Array
     capacity: int
 
-    def window(self, times: Array) -> Array:
+    def at(self, time: Array) -> Array:
         # Clamped first, so that no lane reads another's record.
-        index = self.starts + jnp.minimum(times[:, None], self.samples - 1)
-        return self.values.at[index].get(mode="clip", wrap_negative_indices=False)
+        index = self.starts + jnp.minimum(time, self.samples - 1)
+        return self.values.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 class Stop(NamedTuple):
@@ -103,17 +106,13 @@ def march(
         end = ground.samples
         if settle:
             end = lax.cond(free, free_end, lambda *_: ground.samples, index, state)
-        start = index * SEGMENT
-        times = start + jnp.arange(SEGMENT, dtype=jnp.int32)
-        targets = jnp.where(free, 0, ground.window(times))
-        # What free vibration leaves goes to a spare slot.
-        slot = jnp.where(free, segments, index)
+        # What free vibration leaves behind goes to a spare slot.
         if checkpoint:
-            checkpoints = with_row(checkpoints, slot, state)
+            checkpoints = with_row(checkpoints, jnp.where(free, segments, index), state)
 
-        def sample(offset: Array, carry: Any) -> Any:
-            state, reached, seen = carry
-            time, target = start + offset, row(targets, offset)
+        def sample(time: Array, carry: Any) -> Any:
+            state, reached, histories = carry
+            target = jnp.where(free, 0, ground.at(time))
             live = (time < end) & (reached == time) & stepper.running(state)
             state = lax.fori_loop(
                 0,
@@ -122,21 +121,16 @@ def march(
                 state,
             )
             if observe:
-                seen = with_row(seen, offset, stepper.observe(state))
-            return state, reached + live, seen
+                blank = jnp.where(time < end, jnp.nan, 0).astype(target.dtype)
+                seen = jax.tree.map(lambda x: jnp.where(live, x, blank), stepper.observe(state))
+                column = jnp.where(free, ground.capacity, time)
+                histories = with_row(histories, column, lanes_first(seen), axis=1)
+            return state, reached + live, histories
 
-        def store(history: Array, seen: Array) -> Array:
-            at = times.reshape(-1, *[1] * (seen.ndim - 1))
-            seen = jnp.where(at < reached, seen, jnp.where(at < end, jnp.nan, 0).astype(seen.dtype))
-            return lax.dynamic_update_slice_in_dim(
-                history, lanes_first(seen), slot * SEGMENT, 1, allow_negative_indices=False
-            )
-
-        last, count = end.max(), jnp.clip(end.max() - start, 0, SEGMENT)
-        carry = state, reached, empty_rows(SEGMENT, observed)
-        state, reached, seen = lax.fori_loop(jnp.int32(0), count, sample, carry)
+        start, last = index * SEGMENT, end.max()
+        stop, carry = jnp.minimum(start + SEGMENT, last), (state, reached, histories)
+        state, reached, histories = lax.fori_loop(start, stop, sample, carry)
         more = last + free > start + SEGMENT
-        histories = jax.tree.map(store, histories, seen)
         return index + 1, more, Stop(state, reached), checkpoints, histories
 
     def stage(number: Array, carry: Any) -> Any:
@@ -149,7 +143,7 @@ def march(
     def whole() -> Any:
         first = Stop(state, jnp.zeros_like(stepper.substeps))
         checkpoints = empty_rows(segments + 1, state) if checkpoint else None
-        histories = lanes_first(empty_rows((segments + 1) * SEGMENT, observed))
+        histories = lanes_first(empty_rows(ground.capacity + _SPARE_SAMPLES, observed))
         stages = lax.fori_loop(0, 1 + settle, stage, (first, first, checkpoints, histories))
         before, after, checkpoints, histories = stages
         return Passage(before if settle else after, after, checkpoints), histories

@@ -6,14 +6,16 @@ reverse them itself.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxmlper.engine.dependence import all_used_keys, upstream, used_keys
 from jaxmlper.engine.kernels import as_one_kernel, empty_rows, lanes_first, lanes_last, like, row, with_row
+from jaxmlper.engine.linear import computed_once
 from jaxmlper.engine.marching import (
     MAX_FREE_SAMPLES,
     MAX_SUBSTEPS,
@@ -49,102 +51,149 @@ def _replay_forward(perturbed: Any, varied: Any, passage: Passage, ground: Groun
 def _replay_backward(
     residuals: None, bars: Any, perturbed: Any, varied: Any, passage: Passage, ground: Ground
 ) -> Any:
-    stepper, state, nudge = varied
-    wanted, zeros = perturbed[0], jax.tree.map(jnp.zeros_like, state)
+    stepper, _, nudge = varied
+    state_bar, free_bar, histories_bar = bars
+    wanted, moved, shaken = perturbed
     stepper_bar = jax.tree.map(jnp.zeros_like, eqx.filter(stepper, wanted))
-    state_bar = eqx.combine(bars[0], zeros)
-    if jax.tree.leaves(bars[1]):
+    varies = _Varies(wanted, moved, bool(shaken))
+    if jax.tree.leaves(free_bar):
         # Few gradients need the free vibration, so its checkpoints are not kept but made again.
         nothing = jnp.zeros_like(ground.values, shape=1), jnp.zeros_like(ground.starts)
         still = Ground(*nothing, passage.free.reached, MAX_FREE_SAMPLES)
-        free, _ = march(stepper, passage.record.state, still, checkpoint=True, observe=False, settle=False)
-        carry = stepper_bar, eqx.combine(bars[1], zeros), None
-        stepper_bar, free_bar, _ = _march_back(stepper, wanted, free, still, carry, None)
+        free, _ = march(
+            stepper, passage.record.state, still, checkpoint=True, observe=False, settle=False
+        )
+        carry = stepper_bar, free_bar, None
+        stepper_bar, free_bar, _ = _march_back(stepper, varies, free, still, carry, None)
         state_bar = _add(state_bar, free_bar)
-    return _march_back(stepper, wanted, passage, ground, (stepper_bar, state_bar, nudge), bars[2])
+    carry = stepper_bar, state_bar, nudge
+    return _march_back(stepper, varies, passage, ground, carry, histories_bar)
+
+
+class _Varies(NamedTuple):
+    """Which of the stepper's leaves, the first state's leaves and the ground are differentiated."""
+
+    stepper: Any
+    state: Any
+    ground: bool
 
 
 def _march_back(
-    stepper: Stepper, wanted: Any, passage: Passage, ground: Ground, bars: Any, histories_bar: Any
+    stepper: Stepper, varies: _Varies, passage: Passage, ground: Ground, bars: Any, histories_bar: Any
 ) -> Any:
-    """Carry the cotangents of the stepper, the state and the ground back to the first sample."""
+    """Carry the cotangents of the stepper, the state and the ground back to the first sample.
+
+    States are dictionaries of named leaves here, so that only those that matter are repeated,
+    taped and given cotangents.
+    """
     most, reached = stepper.substeps.max(), passage.record.reached
-    segments = (ground.samples.max() + SEGMENT - 1) // SEGMENT
-    varied, fixed = eqx.partition(stepper, wanted)
+    varied, fixed = eqx.partition(stepper, varies.stepper)
+    structure = jax.tree.structure(passage.record.state)
 
-    def slot(offset: Array, done: Any) -> Array:
-        return (offset * most + done) & (_TAPE - 1)
+    def named(state: Any) -> dict[str, Any]:
+        leaves = structure.flatten_up_to(state)
+        return {f"state {i}": leaf for i, leaf in enumerate(leaves) if leaf is not None}
 
-    def segment(done: Array, carry: Any) -> Any:
-        tape, (varied_bar, state_bar, ground_bar) = carry
-        index = segments - 1 - done
-        start, first = index * SEGMENT, (index == 0).astype(jnp.int32)
-        times = start + jnp.arange(SEGMENT, dtype=jnp.int32)
-        targets = ground.window(times)
+    zeros = jax.tree.map(jnp.zeros_like, named(passage.record.state))
 
-        def window_bar(history_bar: Array) -> Array:
-            bar = lanes_last(lax.dynamic_slice_in_dim(history_bar, start, SEGMENT, 1))
-            at = times.reshape(-1, *[1] * (bar.ndim - 1))
-            lost = jnp.where((at < ground.samples) & (bar != 0), jnp.nan, 0).astype(bar.dtype)
-            return jnp.where(at < reached, bar, lost)
+    def parts(inputs: dict[str, Any]) -> tuple[Stepper, Any]:
+        state = structure.unflatten([inputs.get(key, zero) for key, zero in zeros.items()])
+        return eqx.combine(inputs.get("stepper", varied), fixed), state
 
-        seen_bar = jax.tree.map(window_bar, histories_bar)
+    def advance(inputs: dict[str, Any], live: Array, left: Array) -> dict[str, Any]:
+        return named(take_substep(*parts(inputs), inputs["target"], live, left))
 
-        def record(offset: Array, carry: Any) -> Any:
-            target, live = row(targets, offset), start + offset < reached
+    def observe(inputs: dict[str, Any]) -> Any:
+        stepper, state = parts(inputs)
+        return like(stepper.observe(state), histories_bar)
 
-            def substep(done: Array, carry: Any) -> Any:
-                state, tape = carry
-                state = take_substep(stepper, state, target, live, most - done)
-                return state, with_row(tape, slot(offset, done + 1), state)
+    example, when = zeros | {"stepper": varied, "target": ground.at(most)}, (most < reached, most)
+    sources = used_keys(advance, example, *when)
+    repeated = upstream(set(named(bars[1])) | all_used_keys(observe, example), sources) & set(zeros)
+    origins = {"stepper", *(key for key, flag in named(varies.state).items() if flag)}
+    origins |= {"target"} if varies.ground else set()
+    carried = {key for key in repeated if upstream({key}, sources) & origins}
 
-            return lax.fori_loop(0, most, substep, carry)
+    def substep_back(inputs: dict[str, Any], state_bar: Any, live: Array, left: Array) -> Any:
+        def step(free: dict[str, Any]) -> Any:
+            return _only(advance(inputs | free, live, left), carried)
 
-        def observe(varied: Any, state: Any) -> Any:
-            return like(eqx.combine(varied, fixed).observe(state), seen_bar)
+        free = {"stepper": varied} | _only(zeros | inputs, carried | origins & {"target"})
+        return jax.vjp(step, free)[1](state_bar)[0]
 
-        def unwind(offset: Array, tape: Any, bars: Any, targets_bar: Any) -> Any:
-            target, live = row(targets, offset), start + offset < reached
-            if jax.tree.leaves(seen_bar):
-                after = row(tape, slot(offset, most))
-                bars = _add(bars, jax.vjp(observe, varied, after)[1](row(seen_bar, offset)))
+    def observe_back(state: dict[str, Any], seen_bar: Any) -> Any:
+        free = {"stepper": varied} | _only(zeros | state, carried)
+        return jax.vjp(lambda free: observe(state | free), free)[1](seen_bar)[0]
 
-            def substep(undone: Array, carry: Any) -> Any:
-                def advance(varied: Any, state: Any, moved: Array | None) -> Any:
-                    aim = target if moved is None else moved
-                    return take_substep(eqx.combine(varied, fixed), state, aim, live, undone + 1)
+    def seen_bar(time: Array) -> Any:
+        def usable(bar: Array) -> Array:
+            lost = jnp.where((time < ground.samples) & (bar != 0), jnp.nan, 0).astype(bar.dtype)
+            return jnp.where(time < reached, bar, lost)
 
-                (varied_bar, state_bar), target_bar = carry
-                before = row(tape, slot(offset, most - 1 - undone))
-                found = jax.vjp(advance, varied, before, like(target, target_bar))[1](state_bar)
-                return (_add(varied_bar, found[0]), found[1]), _add(target_bar, found[2])
+        return jax.tree.map(usable, lanes_last(row(histories_bar, time, axis=1)))
 
-            carry = bars, like(jnp.zeros_like(target), targets_bar)
-            bars, target_bar = lax.fori_loop(0, most, substep, carry)
-            return bars, with_row(targets_bar, offset, target_bar)
+    taped = all_used_keys(substep_back, example, _only(zeros, carried), *when)
+    taped = repeated & (taped | all_used_keys(observe_back, example, seen_bar(most)))
 
-        def piece(carry: Any) -> Any:
-            # The tape is a ring: a segment that outgrows it is repeated for each earlier part.
-            stop, tape, found = carry
-            begin = jnp.maximum(stop - (_TAPE - 1) // most, first)
-            state = row(passage.checkpoints, index)
-            _, tape = lax.fori_loop(first, stop, record, (state, with_row(tape, slot(first, 0), state)))
-            found = lax.fori_loop(
-                0, stop - begin, lambda undone, found: unwind(stop - 1 - undone, tape, *found), found
-            )
-            return begin, tape, found
+    def slot(time: Array, done: Any) -> Array:
+        return (time * most + done) & (_TAPE - 1)
 
-        found = (varied_bar, state_bar), like(jnp.zeros_like(targets), ground_bar)
-        carry = jnp.int32(SEGMENT), tape, found
-        _, tape, (bars, targets_bar) = lax.while_loop(lambda c: c[0] > first, piece, carry)
-        if ground_bar is not None:
-            ground_bar = lax.dynamic_update_slice_in_dim(ground_bar, targets_bar.T, start, 1)
-        return tape, (*bars, ground_bar)
+    def record(time: Array, carry: Any) -> Any:
+        aim, live = {"target": ground.at(time)}, time < reached
 
-    return as_one_kernel(
-        lambda: lax.fori_loop(0, segments, segment, (empty_rows(_TAPE, bars[1]), bars))[1]
-    )
+        def substep(done: Array, carry: Any) -> Any:
+            state, tape = carry
+            state = _only(advance(state | aim, live, most - done), repeated)
+            stored = jax.tree.map(computed_once, _only(state, taped))
+            return state | stored, with_row(tape, slot(time, done + 1), stored)
+
+        return lax.fori_loop(0, most, substep, carry)
+
+    def unwind(time: Array, tape: Any, carry: Any) -> Any:
+        totals, ground_bar = carry
+        aim, live = {"target": ground.at(time)}, time < reached
+        totals = _add(totals, observe_back(row(tape, slot(time, most)), seen_bar(time)))
+
+        def substep(undone: Array, totals: Any) -> Any:
+            before = row(tape, slot(time, most - 1 - undone))
+            found = substep_back(before | aim, _only(totals, carried), live, undone + 1)
+            return found | _add(*(_only(x, {"stepper", "target"}) for x in (totals, found)))
+
+        totals |= {"target": jnp.zeros_like(aim["target"])} if varies.ground else {}
+        totals = lax.fori_loop(0, most, substep, totals)
+        return totals, with_row(ground_bar, time, like(totals.pop("target", None), ground_bar), 1)
+
+    def piece(carry: Any) -> Any:
+        """Repeat the samples before `stop` from their checkpoint, and unwind those on the tape."""
+        stop, tape, bars = carry
+        index = lax.div(stop - 1, jnp.int32(SEGMENT))
+        first = jnp.maximum(index * SEGMENT, 1)
+        state = row(_only(named(passage.checkpoints), repeated), index)
+        tape = with_row(tape, slot(first, 0), _only(state, taped))
+        _, tape = lax.fori_loop(first, stop, record, (state, tape))
+        # The tape is a ring, so it has lost the start of a segment of many substeps.
+        count = jnp.minimum(stop - first, lax.div(jnp.int32(_TAPE - 1), most))
+        bars = lax.fori_loop(0, count, lambda done, bars: unwind(stop - 1 - done, tape, bars), bars)
+        return stop - count, tape, bars
+
+    def whole() -> Any:
+        totals = {"stepper": bars[0]} | _only(zeros | named(bars[1]), carried)
+        start = ground.samples.max(), empty_rows(_TAPE, _only(zeros, taped)), (totals, bars[2])
+        return lax.while_loop(lambda carry: carry[0] > 1, piece, start)[2]
+
+    totals, ground_bar = as_one_kernel(whole)
+    return totals["stepper"], structure.unflatten(map(totals.get, zeros)), ground_bar
+
+
+def _only(named: dict[str, Any], keys: set[str]) -> dict[str, Any]:
+    return {key: value for key, value in named.items() if key in keys}
 
 
 def _add(first: Any, second: Any) -> Any:
-    return jax.tree.map(jnp.add, first, second)
+    """Add pytrees in which None is zero."""
+    return jax.tree.map(
+        lambda a, b: b if a is None else a if b is None else a + b,
+        first,
+        second,
+        is_leaf=lambda x: x is None,
+    )

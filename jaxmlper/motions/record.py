@@ -95,7 +95,8 @@ class GroundMotion(eqx.Module):
         factors = as_floats(factor, "the scale factor")
         enforce([finite("the scale factor", factors)])
         xp = namespace(self, factors)
-        accel = xp.asarray(self.accel) * xp.asarray(factors, self.accel.dtype)[..., None]
+        accel = xp.asarray(self.accel)
+        accel = accel * xp.asarray(factors, accel.dtype)[..., None]
         dt = xp.broadcast_to(self.dt, accel.shape[:-1]) if np.ndim(self.dt) else self.dt
         return GroundMotion(accel, dt, self.name)
 

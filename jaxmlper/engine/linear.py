@@ -1,0 +1,77 @@
+"""Linear maps over `[rows, lanes]` arrays, with their transposes spelled out.
+
+The transposes that JAX would derive are pads and reductions, which XLA vectorises poorly.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import Primitive
+from jax.interpreters import ad, mlir
+
+
+def _primitive(name: str, function: Callable[..., Array]) -> Primitive:
+    """An operation whose result is shaped like its last argument."""
+    primitive = Primitive(f"jaxmlper_{name}")
+    primitive.def_impl(function)
+    primitive.def_abstract_eval(lambda *arrays: arrays[-1].update(weak_type=False))
+    mlir.register_lowering(primitive, mlir.lower_fun(function, multiple_results=False))
+    return primitive
+
+
+def computed_once(value: Array) -> Array:
+    """Keep XLA from repeating the work behind `value`, or its cotangent, in all that reads it."""
+    return _barrier.bind(value)
+
+
+def _opaque_call(value: Array) -> Array:
+    # jax 0.10 drops a bare barrier before it fuses, but fuses nothing across a call.
+    return set_xla_metadata(jax.jit(lax.optimization_barrier)(value), inlineable="false")
+
+
+_barrier = _primitive("barrier", lambda value: value)
+mlir.register_lowering(_barrier, mlir.lower_fun(_opaque_call, multiple_results=False), "cpu")
+ad.deflinear2(_barrier, lambda bar, _: [computed_once(bar)])
+
+
+def less_previous(rows: Array) -> Array:
+    """Each row less the one before it, with zeros before the first."""
+    return _less_previous.bind(rows)
+
+
+def next_less(rows: Array) -> Array:
+    """The row after each less that row, with zeros after the last."""
+    return _next_less.bind(rows)
+
+
+_less_previous = _primitive("less_previous", lambda x: jnp.concatenate([x[:1], x[1:] - x[:-1]]))
+_next_less = _primitive("next_less", lambda x: jnp.concatenate([x[1:] - x[:-1], -x[-1:]]))
+ad.deflinear2(_less_previous, lambda bar, _: [-next_less(bar)])
+ad.deflinear2(_next_less, lambda bar, _: [-less_previous(bar)])
+
+
+def times(matrix: Array, vector: Array) -> Array:
+    """Multiply each lane's square matrix, `[column, row, lanes]`, by its vector."""
+    return _times.bind(matrix, vector)
+
+
+def _sum_of_columns(matrix: Array, vector: Array) -> Array:
+    terms = [column * weight for column, weight in zip(matrix, vector, strict=True)]
+    return sum(terms[1:], terms[0])
+
+
+def _transpose_times(bar: Any, matrix: Any, vector: Any) -> tuple[Any, Any]:
+    if type(bar) is ad.Zero:
+        return None, None
+    if ad.is_undefined_primal(matrix):
+        return vector[:, None] * bar, None
+    return None, computed_once(times(matrix.swapaxes(0, 1), bar))
+
+
+_times = _primitive("times", _sum_of_columns)
+ad.defjvp(_times, lambda dot, _, x: times(dot, x), lambda dot, matrix, _: times(matrix, dot))
+ad.primitive_transposes[_times] = _transpose_times
