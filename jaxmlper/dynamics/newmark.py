@@ -113,14 +113,12 @@ class Newmark(AbstractSolver):
         length = computed_once(storeys.step * active)
         mean = equilibrate(Step(storeys, before, mean_ground, length), scale)
         force, _, law_state = storeys.resist(before.law_state, mean.drift)
-        return Kinematics(
-            ground=ground,
-            drift=mean.drift,
-            velocity=before.velocity + length * (mean.accel - mean_ground),
-            accel=before.accel + 2 * active * (mean.accel - before.accel),
-            force=before.force + active * (force - before.force),
-            law_state=law_state,
-        )
+        velocity = before.velocity + length * (mean.accel - mean_ground)
+        accel = 2 * mean.accel - before.accel
+        if self.substeps is None:  # some lanes only wait for others, and will need these again
+            accel = active * accel + (1 - active) * before.accel
+            force = active * force + (1 - active) * before.force
+        return Kinematics(ground, mean.drift, velocity, accel, force, law_state)
 
     def velocity(self, storeys: Storeys, state: Kinematics) -> jax.Array:
         return state.velocity

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -75,7 +76,7 @@ class Storeys(eqx.Module):
             inverse_mass=1 / mass,
             stiffness=jnp.asarray(building.stiffness),
             geometric=jnp.asarray(building.geometric_stiffness) if building.p_delta else None,
-            law=building.law,
+            law=jax.tree.map(lambda x: jnp.broadcast_to(x, mass.shape), building.law),
             damping=damping.matrix * unscale,
             drag=drag * unscale,
             newton_mass=mass * (1 + half[:, 0] * per_mass),

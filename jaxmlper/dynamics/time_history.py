@@ -49,6 +49,9 @@ class Shaking(Stepper):
 
     settles = True
 
+    def most_substeps(self) -> Any:
+        return self.solver.substeps or self.substeps.max()
+
     def substep(self, state: State, target: Array, share: Array, active: Array) -> State:
         before, work = state.motion, state.work
         ground = computed_once(before.ground + share * active * (target - before.ground))

@@ -31,6 +31,10 @@ class Stepper(eqx.Module):
     settles: ClassVar[bool] = False
 
     @abstractmethod
+    def most_substeps(self) -> Any:
+        """The most that any lane takes: a Python integer if known, which compiles better."""
+
+    @abstractmethod
     def substep(self, state: Any, target: Array, share: Array, active: Array) -> Any:
         """Advance one substep, in which the ground goes `share` of its way to `target`.
 
@@ -42,7 +46,7 @@ class Stepper(eqx.Module):
         """Which lanes may go on."""
 
     def observe(self, state: Any) -> Any:
-        """What to record at each sample. It is taken to be zero at the first."""
+        """What to record at each sample."""
         return None
 
     def settled(self, state: Any, samples: Array) -> Array:
@@ -82,7 +86,7 @@ class Passage(NamedTuple):
 def take_substep(stepper: Stepper, state: Any, target: Array, live: Array, left: Array) -> Any:
     # Lanes with fewer substeps wait first, so that all reach the sample together.
     active = computed_once((live & (left <= stepper.substeps)).astype(target.dtype))
-    return stepper.substep(state, target, 1 / left.astype(target.dtype), active)
+    return stepper.substep(state, target, 1 / jnp.asarray(left, target.dtype), active)
 
 
 def march(
@@ -93,13 +97,20 @@ def march(
     Returns the passage, and the observations as `[lanes, capacity or more, ...]`. They are zero
     past the end of a lane's record, and NaN from where it stopped early.
     """
-    segments, most = ground.capacity // SEGMENT, stepper.substeps.max()
+    segments, most = ground.capacity // SEGMENT, stepper.most_substeps()
     observed = jax.eval_shape(stepper.observe, state) if observe else None
 
     def free_end(index: Array, state: Any) -> Array:
         done = stepper.settled(state, index * SEGMENT) | ~stepper.running(state)
         end = (index + 1) * SEGMENT
         return jnp.where(done | (end > MAX_FREE_SAMPLES), 0, end)
+
+    def noted(histories: Any, column: Any, state: Any, live: Array, due: Any) -> Any:
+        def masked(x: Array) -> Array:
+            return computed_once(jnp.where(live, x, jnp.where(due, jnp.nan, 0).astype(x.dtype)))
+
+        seen = jax.tree.map(masked, stepper.observe(state))
+        return with_row(histories, column, lanes_first(seen), axis=1)
 
     def segment(free: Array, carry: Any) -> Any:
         index, _, (state, reached), checkpoints, histories = carry
@@ -116,34 +127,37 @@ def march(
             live = (time < end) & (reached == time) & stepper.running(state)
             state = lax.fori_loop(
                 0,
-                jnp.where(time > 0, most, 0),
+                most,
                 lambda done, state: take_substep(stepper, state, target, live, most - done),
                 state,
             )
             if observe:
-                blank = jnp.where(time < end, jnp.nan, 0).astype(target.dtype)
-                seen = jax.tree.map(lambda x: jnp.where(live, x, blank), stepper.observe(state))
                 column = jnp.where(free, ground.capacity, time)
-                histories = with_row(histories, column, lanes_first(seen), axis=1)
+                histories = noted(histories, column, state, live, time < end)
             return state, reached + live, histories
 
         start, last = index * SEGMENT, end.max()
         stop, carry = jnp.minimum(start + SEGMENT, last), (state, reached, histories)
-        state, reached, histories = lax.fori_loop(start, stop, sample, carry)
+        state, reached, histories = lax.fori_loop(jnp.maximum(start, 1), stop, sample, carry)
         more = last + free > start + SEGMENT
         return index + 1, more, Stop(state, reached), checkpoints, histories
+
+    def begun(state: Any) -> Stop:
+        return Stop(state, stepper.running(state).astype(jnp.int32))
 
     def stage(number: Array, carry: Any) -> Any:
         # Both stages go through this one loop, which halves the time to compile.
         _, before, *kept = carry
-        start = jnp.int32(0), True, Stop(before.state, jnp.zeros_like(before.reached)), *kept
+        start = jnp.int32(0), True, begun(before.state), *kept
         _, _, after, *kept = lax.while_loop(lambda c: c[1], partial(segment, number > 0), start)
         return before, after, *kept
 
     def whole() -> Any:
-        first = Stop(state, jnp.zeros_like(stepper.substeps))
+        first = begun(state)
         checkpoints = empty_rows(segments + 1, state) if checkpoint else None
         histories = lanes_first(empty_rows(ground.capacity + _SPARE_SAMPLES, observed))
+        if observe:
+            histories = noted(histories, 0, state, first.reached > 0, True)
         stages = lax.fori_loop(0, 1 + settle, stage, (first, first, checkpoints, histories))
         before, after, checkpoints, histories = stages
         return Passage(before if settle else after, after, checkpoints), histories

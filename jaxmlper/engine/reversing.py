@@ -86,7 +86,7 @@ def _march_back(
     States are dictionaries of named leaves here, so that only those that matter are repeated,
     taped and given cotangents.
     """
-    most, reached = stepper.substeps.max(), passage.record.reached
+    most, reached = stepper.most_substeps(), passage.record.reached
     varied, fixed = eqx.partition(stepper, varies.stepper)
     structure = jax.tree.structure(passage.record.state)
 
@@ -107,7 +107,7 @@ def _march_back(
         stepper, state = parts(inputs)
         return like(stepper.observe(state), histories_bar)
 
-    example, when = zeros | {"stepper": varied, "target": ground.at(most)}, (most < reached, most)
+    example, when = zeros | {"stepper": varied, "target": ground.at(reached[0])}, (reached > 0, reached[0])
     sources = used_keys(advance, example, *when)
     repeated = upstream(set(named(bars[1])) | all_used_keys(observe, example), sources) & set(zeros)
     origins = {"stepper", *(key for key, flag in named(varies.state).items() if flag)}
@@ -133,10 +133,17 @@ def _march_back(
         return jax.tree.map(usable, lanes_last(row(histories_bar, time, axis=1)))
 
     taped = all_used_keys(substep_back, example, _only(zeros, carried), *when)
-    taped = repeated & (taped | all_used_keys(observe_back, example, seen_bar(most)))
+    taped = repeated & (taped | all_used_keys(observe_back, example, seen_bar(reached[0])))
 
     def slot(time: Array, done: Any) -> Array:
         return (time * most + done) & (_TAPE - 1)
+
+    def flattened(state: dict[str, Any]) -> dict[str, Any]:
+        # XLA copies one long row with vector instructions, but short ones value by value.
+        return jax.tree.map(jnp.ravel, _only(state, taped))
+
+    def recall(tape: Any, time: Array, done: Any) -> dict[str, Any]:
+        return {k: x.reshape(zeros[k].shape) for k, x in row(tape, slot(time, done)).items()}
 
     def record(time: Array, carry: Any) -> Any:
         aim, live = {"target": ground.at(time)}, time < reached
@@ -144,18 +151,18 @@ def _march_back(
         def substep(done: Array, carry: Any) -> Any:
             state, tape = carry
             state = _only(advance(state | aim, live, most - done), repeated)
-            stored = jax.tree.map(computed_once, _only(state, taped))
-            return state | stored, with_row(tape, slot(time, done + 1), stored)
+            state |= jax.tree.map(computed_once, _only(state, taped))
+            return state, with_row(tape, slot(time, done + 1), flattened(state))
 
         return lax.fori_loop(0, most, substep, carry)
 
     def unwind(time: Array, tape: Any, carry: Any) -> Any:
         totals, ground_bar = carry
         aim, live = {"target": ground.at(time)}, time < reached
-        totals = _add(totals, observe_back(row(tape, slot(time, most)), seen_bar(time)))
+        totals = _add(totals, observe_back(recall(tape, time, most), seen_bar(time)))
 
         def substep(undone: Array, totals: Any) -> Any:
-            before = row(tape, slot(time, most - 1 - undone))
+            before = recall(tape, time, most - 1 - undone)
             found = substep_back(before | aim, _only(totals, carried), live, undone + 1)
             return found | _add(*(_only(x, {"stepper", "target"}) for x in (totals, found)))
 
@@ -169,16 +176,16 @@ def _march_back(
         index = lax.div(stop - 1, jnp.int32(SEGMENT))
         first = jnp.maximum(index * SEGMENT, 1)
         state = row(_only(named(passage.checkpoints), repeated), index)
-        tape = with_row(tape, slot(first, 0), _only(state, taped))
+        tape = with_row(tape, slot(first, 0), flattened(state))
         _, tape = lax.fori_loop(first, stop, record, (state, tape))
         # The tape is a ring, so it has lost the start of a segment of many substeps.
-        count = jnp.minimum(stop - first, lax.div(jnp.int32(_TAPE - 1), most))
+        count = jnp.minimum(stop - first, lax.div(jnp.int32(_TAPE - 1), jnp.int32(most)))
         bars = lax.fori_loop(0, count, lambda done, bars: unwind(stop - 1 - done, tape, bars), bars)
         return stop - count, tape, bars
 
     def whole() -> Any:
         totals = {"stepper": bars[0]} | _only(zeros | named(bars[1]), carried)
-        start = ground.samples.max(), empty_rows(_TAPE, _only(zeros, taped)), (totals, bars[2])
+        start = ground.samples.max(), empty_rows(_TAPE, flattened(zeros)), (totals, bars[2])
         return lax.while_loop(lambda carry: carry[0] > 1, piece, start)[2]
 
     totals, ground_bar = as_one_kernel(whole)
