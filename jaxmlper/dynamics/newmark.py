@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from numbers import Integral
 from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
-import numpy as np
 
 from jaxmlper.arrays import Array, namespace
 from jaxmlper.dynamics.equilibrium import Step, equilibrate
@@ -46,21 +46,21 @@ class AbstractSolver(eqx.Module):
 
     def stable_rate(self, highest: Array) -> Array:
         """Steps per second below which a mode of this circular frequency blows up."""
-        return highest * float(np.sqrt(0.25 - self.beta))
+        return highest * math.sqrt(0.25 - self.beta)
 
     def accurate_rate(self, lowest: Array, highest: Array, ratio: Array, duration: Array) -> Array:
         """Steps per second for a converged response, given the range of circular frequencies.
 
-        The period's error, (β − 1/12)·(ω·dt)²/2, builds up for as long as a mode rings.
+        The error in a mode's period, (β − 1/12)·(ω·dt)²/2, builds up for as long as it rings, which
+        gives the rate for the first mode. Higher modes and yielding have no such formula: theirs
+        is an envelope of simulated runs under real records. `benchmarks.accuracy` checks both.
         """
         xp = namespace(lowest, highest, ratio, duration)
-        omega = lowest ** (1 - _HIGH_MODE_WEIGHT) * highest**_HIGH_MODE_WEIGHT
-        ringing = 1 / (ratio + 1 / (omega * duration))
-        accurate = _REFINEMENT * omega * xp.sqrt(12 * abs(self.beta - 1 / 12) * ringing)
-        return xp.maximum(xp.maximum(accurate, _LEAST_RATE), 1.1 * self.stable_rate(highest))
-
-
-_HIGH_MODE_WEIGHT, _REFINEMENT, _LEAST_RATE = 0.3, 2.0, 199.0
+        ringing = 1 / (ratio + 1 / (lowest * duration))
+        first_mode = 2 * lowest * xp.sqrt(ringing)
+        envelope = 16.5 * lowest**0.1 * highest**0.45 * ringing**0.4
+        accurate = xp.maximum(first_mode, envelope) * math.sqrt(abs(12 * self.beta - 1))
+        return xp.maximum(accurate, 1.1 * self.stable_rate(highest))
 
 
 class CentralDifference(AbstractSolver):

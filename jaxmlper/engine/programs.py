@@ -28,6 +28,11 @@ class Problem(Protocol):
         """Each run's summary, from its states after the record and after any free vibration."""
 
 
+def lanes_for(runs: int) -> int:
+    """Narrower chunks are left unvectorised, and are slower than taking the runs one by one."""
+    return 1 if runs <= 8 else 64
+
+
 class Arrays(NamedTuple):
     """Pytrees going into or out of a program, sorted by how a batch is cut into chunks."""
 
