@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxmlper.arrays import namespace
+from jaxmlper.arrays import Array, aligned_zeros, namespace
 
 MAX_OUTPUT_BYTES = 16 << 30
 
@@ -92,3 +93,17 @@ class Labels:
 
     def take(self, index: Any, shape: tuple[int, ...]) -> Labels:
         return Labels.of(self.spread(shape)[index]) if self.shape else self
+
+
+def padded_union(pieces: list[Array], places: Sequence[Any], count: int) -> Array:
+    """Put each piece at its places along a first axis of `count`, with zeros where it is short."""
+    xp = namespace(pieces)
+    shape = (count, *map(max, zip(*(piece.shape[1:] for piece in pieces), strict=True)))
+    whole = (aligned_zeros if xp is np else xp.zeros)(shape, pieces[0].dtype)
+    for place, piece in zip(places, pieces, strict=True):
+        where = (place, *map(slice, piece.shape[1:]))
+        if xp is np:
+            whole[where] = piece
+        else:
+            whole = whole.at[where].set(piece)
+    return whole

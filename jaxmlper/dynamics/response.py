@@ -141,20 +141,27 @@ class Response(eqx.Module):
         }
         return dataclasses.replace(self, **fields, **labels)
 
-    def to_frame(self) -> pd.DataFrame:
-        """One row per run, with the largest of each result over the storeys."""
+    def to_frame(self, per_storey: bool = False) -> pd.DataFrame:
+        """One row per run, with the largest of each result over the storeys, or one per storey."""
         import pandas as pd
 
-        columns = {
+        peaks = {
+            "peak drift ratio": np.asarray(self.peak_drift_ratio),
+            "residual drift ratio": np.abs(np.asarray(self.rest_drift_ratio)),
+            "peak floor accel (m/s2)": np.asarray(self.peak_floor_accel),
+        }
+        runs = {
             "motion": self.names.spread(self.shape),
             "storeys": self.storeys.spread(self.shape),
             "status": np.array([status.name for status in Status])[np.asarray(self.status)],
-            "peak drift ratio": np.max(np.asarray(self.peak_drift_ratio), -1),
-            "residual drift ratio": np.max(np.abs(np.asarray(self.rest_drift_ratio)), -1),
-            "peak floor accel (m/s2)": np.max(np.asarray(self.peak_floor_accel), -1),
         }
         index = pd.MultiIndex.from_product(map(range, self.shape)) if len(self.shape) > 1 else None
-        return pd.DataFrame({name: np.ravel(column) for name, column in columns.items()}, index)
+        frame = pd.DataFrame({name: np.ravel(column) for name, column in runs.items()}, index)
+        if not per_storey:
+            return frame.assign(**{name: x.max(-1).ravel() for name, x in peaks.items()})
+        run, storey = np.nonzero(np.arange(max(self.storeys.values)) < frame[["storeys"]].to_numpy())
+        columns = {name: x.reshape(len(frame), -1)[run, storey] for name, x in peaks.items()}
+        return frame.iloc[run].assign(storey=storey + 1, **columns)
 
     def plot(self) -> Figure:
         """Drift profiles and, for one run, what else was recorded of it."""

@@ -14,7 +14,6 @@ import numpy as np
 from jaxmlper.arrays import (
     Array,
     Requirement,
-    aligned_zeros,
     all_met,
     enforce,
 
@@ -22,7 +21,7 @@ from jaxmlper.arrays import (
     namespace,
     working_dtype,
 )
-from jaxmlper.batches import listed, refuse_oversized
+from jaxmlper.batches import listed, padded_union, refuse_oversized
 from jaxmlper.dynamics.damping import least_ratio
 from jaxmlper.dynamics.modes import frequency_range
 from jaxmlper.dynamics.newmark import AbstractSolver, CentralDifference
@@ -145,18 +144,8 @@ def _merged(parts: list[Any], places: tuple[tuple[int, ...], ...], shape: tuple[
     xp, items = namespace(parts), sum(map(len, places))
 
     def merge(*pieces: Array) -> Array:
-        trailing = tuple(map(max, zip(*(piece.shape[1:] for piece in pieces), strict=True)))
-        if len(pieces) == 1:
-            return xp.asarray(pieces[0]).reshape(shape + trailing)
-        size = (items, math.prod(shape) // items, *trailing)
-        whole = (aligned_zeros if xp is np else xp.zeros)(size, pieces[0].dtype)
-        for members, piece in zip(places, pieces, strict=True):
-            where = (np.array(members), slice(None), *map(slice, piece.shape[1:]))
-            piece = xp.asarray(piece).reshape(len(members), -1, *piece.shape[1:])
-            if xp is np:
-                whole[where] = piece
-            else:
-                whole = whole.at[where].set(piece)
-        return whole.reshape(shape + trailing)
+        by_item = [xp.asarray(x).reshape(-1, math.prod(shape) // items, *x.shape[1:]) for x in pieces]
+        whole = padded_union(by_item, list(map(np.array, places)), items) if len(parts) > 1 else by_item[0]
+        return whole.reshape(shape + whole.shape[2:])
 
     return jax.tree.map(merge, *parts)

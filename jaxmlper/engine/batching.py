@@ -1,20 +1,23 @@
 """Cutting a batch into chunks of like cost, and spreading them over cores and devices.
 
-There are two drivers. Called directly, threads feed one compiled chunk, so a new batch size
-compiles nothing. Inside someone else's `jit`, XLA has to hold the whole loop.
+There are two drivers. In the first, threads feed one compiled chunk, so a new batch size compiles
+nothing. The second is a loop for XLA to hold, which on the CPU has only one core.
 """
 
 from __future__ import annotations
 
+import math
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
-from typing import Any
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jaxlib import xla_client
 from tqdm import tqdm
 
 from jaxmlper.arrays import Array, aligned_zeros, namespace
@@ -23,8 +26,6 @@ from jaxmlper.engine.programs import Arrays, Program
 _LEAST_CAPACITY = 8192
 _LEAST_RECORD_BUFFER = 1 << 20
 _ACCELERATOR_LANES = 1 << 15
-# Each branch is compiled separately.
-_MOST_TRACED_BRANCHES = 16
 _QUIET_SECONDS = 5
 
 
@@ -47,38 +48,27 @@ def _lanes(program: Program, runs: int) -> int:
     return min(_ACCELERATOR_LANES, _power_of_two(-(-runs // jax.local_device_count())))
 
 
-def _chunk_of(inputs: Arrays, runs: Array, capacity: int) -> Arrays:
+def _flat(arrays: Arrays) -> Arrays:
+    return Arrays(*map(jax.tree.leaves, arrays))
+
+
+def _chunk_of(flat: Arrays, runs: Array, capacity: int) -> Arrays:
     def padded(history: Array) -> Array:
         widths = [(0, 0), (0, capacity - history.shape[1]), *[(0, 0)] * (history.ndim - 2)]
         return namespace(history, runs).pad(history[runs], widths)
 
-    values = jax.tree.map(lambda x: x[runs], inputs.values)
-    return Arrays(values, jax.tree.map(padded, inputs.histories), inputs.records)
-
-
-def _trimmed(outputs: Arrays, samples: int) -> Arrays:
-    return outputs._replace(histories=jax.tree.map(lambda x: x[:, :samples], outputs.histories))
+    values = tuple(x[runs] for x in flat.values)
+    return Arrays(values, tuple(map(padded, flat.histories)), flat.records)
 
 
 def _samples(inputs: Arrays) -> int:
     return jax.tree.leaves(inputs.records)[0].shape[1]
 
 
-@partial(jax.jit, static_argnums=(0, 3))
-def _run_chunk(program: Program, chunk: Arrays, starts: Array, capacity: int) -> Arrays:
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _run_chunk(program: Program, tree: Any, capacity: int, flat: Arrays, starts: Array) -> Arrays:
     with jax.default_matmul_precision("highest"):
-        return program(chunk, starts, capacity)
-
-
-def output_shapes(program: Program, inputs: Arrays, runs: int) -> Arrays:
-    """The shapes of a batch's results, found from one chunk, whose trace is then reused."""
-    samples = _samples(inputs)
-    chunk = _chunk_shapes(program, inputs, runs)
-    shapes = _run_chunk.eval_shape(program, *chunk, capacity_for(samples))
-    return Arrays(
-        jax.tree.map(lambda x: _shaped(x, runs), shapes.values),
-        jax.tree.map(lambda x: _shaped(x, runs, samples), shapes.histories),
-    )
+        return program(jax.tree.unflatten(tree, jax.tree.leaves(flat)), starts, capacity)
 
 
 def _shaped(x: Any, *leading: int) -> jax.ShapeDtypeStruct:
@@ -86,26 +76,49 @@ def _shaped(x: Any, *leading: int) -> jax.ShapeDtypeStruct:
 
 
 def _buffer_size(records: Any) -> int:
-    return max(_LEAST_RECORD_BUFFER, _power_of_two(int(np.prod(records.shape))))
+    return max(_LEAST_RECORD_BUFFER, _power_of_two(math.prod(records.shape)))
 
 
-def _chunk_shapes(program: Program, inputs: Arrays, runs: int) -> tuple[Arrays, Any]:
-    lanes, capacity = _lanes(program, runs), capacity_for(_samples(inputs))
-    chunk = Arrays(
-        jax.tree.map(lambda x: _shaped(x, lanes), inputs.values),
-        jax.tree.map(lambda x: _shaped(x, lanes, capacity), inputs.histories),
-        jax.tree.map(lambda x: jax.ShapeDtypeStruct((_buffer_size(x),), x.dtype), inputs.records),
-    )
-    return chunk, jax.ShapeDtypeStruct((lanes,), np.int32)
+class _Chunk(NamedTuple):
+    """All that a compiled chunk depends on. Its inputs are flat: pytrees are slow to pass."""
+
+    program: Program
+    tree: Any
+    capacity: int
+    flat: Arrays
+    starts: jax.ShapeDtypeStruct
+
+    @classmethod
+    def of(cls, program: Program, inputs: Arrays, runs: int) -> _Chunk:
+        lanes, capacity = _lanes(program, runs), capacity_for(_samples(inputs))
+        values, histories, records = _flat(inputs)
+        flat = Arrays(
+            tuple(_shaped(x, lanes) for x in values),
+            tuple(_shaped(x, lanes, capacity) for x in histories),
+            tuple(jax.ShapeDtypeStruct((_buffer_size(x),), x.dtype) for x in records),
+        )
+        starts = jax.ShapeDtypeStruct((lanes,), np.int32)
+        return cls(program, jax.tree.structure(inputs), capacity, flat, starts)
 
 
 @lru_cache(maxsize=256)
-def _compiled(
-    program: Program, tree: Any, leaves: tuple[Any, ...], capacity: int, device: Any, x64: bool
-) -> Any:
-    chunk, starts = jax.tree.unflatten(tree, leaves)
+def _result_shapes(chunk: _Chunk, x64: bool) -> Arrays:
+    return _run_chunk.eval_shape(*chunk)
+
+
+@lru_cache(maxsize=256)
+def _compiled(chunk: _Chunk, x64: bool, device: Any) -> Any:
     with jax.default_device(device):
-        return _run_chunk.lower(program, chunk, starts, capacity).compile()
+        return _run_chunk.lower(*chunk).compile()
+
+
+def output_shapes(program: Program, inputs: Arrays, runs: int) -> Arrays:
+    """The shapes of a batch's results."""
+    shapes = _result_shapes(_Chunk.of(program, inputs, runs), jax.config.read("jax_enable_x64"))
+    return Arrays(
+        jax.tree.map(lambda x: _shaped(x, runs), shapes.values),
+        jax.tree.map(lambda x: _shaped(x, runs, _samples(inputs)), shapes.histories),
+    )
 
 
 def _flat_buffer(records: np.ndarray) -> np.ndarray:
@@ -114,65 +127,83 @@ def _flat_buffer(records: np.ndarray) -> np.ndarray:
     return buffer
 
 
-def run_now(program: Program, inputs: Arrays, rows: Array, costs: Array) -> Arrays:
-    """Run a batch of concrete arrays on every core, or on every device."""
-    inputs, rows, costs = jax.tree.map(np.asarray, (inputs, rows, costs))
-    samples, lanes = _samples(inputs), _lanes(program, len(rows))
-    capacity = capacity_for(samples)
-    order = np.argsort(-costs, kind="stable")
-    chunks = [order[start : start + lanes] for start in range(0, len(order), lanes)]
+@cache
+def _private_cpu() -> Any:
+    """A runtime that computes in the calling thread.
 
+    JAX's own would hand the work to its thread pool, and deadlock when called back from there.
+    """
+    return xla_client.make_cpu_client(asynchronous=False).local_devices()[0]
+
+
+def _devices() -> list[Any]:
+    devices = jax.local_devices()
+    return [_private_cpu()] if len(devices) == 1 and devices[0].platform == "cpu" else devices
+
+
+def chunk_count(program: Program, runs: int) -> int:
+    return -(-runs // _lanes(program, runs))
+
+
+def threaded(program: Program, shapes: Arrays, runs: int, nested: bool = False) -> Callable[..., Any]:
+    """Compile a function from concrete inputs, rows and costs to flat NumPy results.
+
+    It uses every core, or every device. One that is `nested` may be called from compiled code.
+    """
+    chunk, samples = _Chunk.of(program, shapes, runs), _samples(shapes)
+    (lanes,), count = chunk.starts.shape, chunk_count(program, runs)
     x64 = jax.config.read("jax_enable_x64")
-    devices = jax.local_devices()[: len(chunks)]
-    leaves, tree = jax.tree.flatten(_chunk_shapes(program, inputs, len(rows)))
-    compiled = [_compiled(program, tree, tuple(leaves), capacity, d, x64) for d in devices]
-    flat_records = jax.tree.map(_flat_buffer, inputs.records)
-    records = [jax.device_put(flat_records, device) for device in devices]
-    shapes = output_shapes(program, inputs, len(rows))
-    outputs = jax.tree.map(lambda x: aligned_zeros(x.shape, x.dtype), shapes)
+    devices = [_private_cpu()] if nested else _devices()[:count]
+    compiled = [_compiled(chunk, x64, device) for device in devices]
+    results = jax.tree.leaves(output_shapes(program, shapes, runs))
+    cuts = [tuple(map(slice, x.shape[1:])) for x in results]
 
-    def run(index: int) -> int:
-        runs, place = chunks[index], index % len(devices)
-        filled = np.resize(runs, lanes)
-        chunk = _chunk_of(inputs._replace(records=records[place]), filled, capacity)
+    def launch(inputs: Arrays, rows: Array, costs: Array) -> list[np.ndarray]:
+        flat, rows, costs = jax.tree.map(np.asarray, (_flat(inputs), rows, costs))
+        order, buffers = np.argsort(-costs, kind="stable"), tuple(map(_flat_buffer, flat.records))
         with jax.enable_x64(x64):  # the setting belongs to a thread
-            results = compiled[place](chunk, rows[filled] * np.int32(samples))
-        results = _trimmed(jax.tree.map(np.asarray, results), samples)
-        for output, result in zip(*map(jax.tree.leaves, (outputs, results)), strict=True):
-            output[runs] = result[: len(runs)]
-        return len(runs)
+            sources = [flat._replace(records=jax.device_put(buffers, each)) for each in devices]
+        outputs = [aligned_zeros(x.shape, x.dtype) for x in results]
 
-    if len(chunks) == 1:
+        def run(index: int) -> int:
+            share, place = order[index * lanes :][:lanes], index % len(devices)
+            filled = share if len(share) == lanes else np.resize(share, lanes)
+            given = _chunk_of(sources[place], filled, chunk.capacity)
+            with jax.enable_x64(x64):
+                found = jax.tree.leaves(compiled[place](given, rows[filled] * np.int32(samples)))
+            for output, result, cut in zip(outputs, found, cuts, strict=True):
+                output[share] = np.asarray(result)[: len(share), *cut]
+            return len(share)
+
+        _spread(run, count, max(len(devices), _cores() * (devices[0].platform == "cpu")), runs)
+        return outputs
+
+    return launch
+
+
+def _spread(run: Callable[[int], int], jobs: int, workers: int, total: int) -> None:
+    if jobs == 1:
         run(0)
-    else:
-        workers = max(_cores(), len(devices)) if devices[0].platform == "cpu" else len(devices)
-        progress = tqdm(total=len(rows), unit="run", delay=_QUIET_SECONDS, disable=None)
-        # Leaving `map` early, as Ctrl-C does, cancels the chunks that have not begun.
-        with ThreadPoolExecutor(workers) as pool, progress:
-            for finished in pool.map(run, range(len(chunks))):
-                progress.update(finished)
-    return jax.device_put(outputs)
+        return
+    progress = tqdm(total=total, unit="run", delay=_QUIET_SECONDS, disable=None)
+    # Leaving `map` early, as Ctrl-C does, cancels the jobs that have not begun.
+    with ThreadPoolExecutor(workers) as pool, progress:
+        for finished in pool.map(run, range(jobs)):
+            progress.update(finished)
 
 
-def run_traced(program: Program, inputs: Arrays, rows: Array, costs: Array) -> Arrays:
-    """Run a batch as independent branches, which XLA's CPU runtime executes side by side."""
-    samples, lanes = _samples(inputs), _lanes(program, len(rows))
-    capacity = capacity_for(samples)
-    chunks = -(-len(rows) // lanes)
-    cores = _cores() if jax.default_backend() == "cpu" else 1
-    branches = min(cores, chunks, _MOST_TRACED_BRANCHES)
-    inputs = inputs._replace(records=jax.tree.map(jnp.ravel, inputs.records))
+def run_traced(program: Program, inputs: Arrays, rows: Array, costs: Array) -> list[jax.Array]:
+    """Run a batch one chunk after another, inside the caller's compiled program."""
+    chunk, samples = _Chunk.of(program, inputs, len(rows)), _samples(inputs)
+    (lanes,), flat = chunk.starts.shape, _flat(inputs)
+    flat = flat._replace(records=tuple(map(jnp.ravel, flat.records)))
 
-    def run(runs: Array) -> Arrays:
-        chunk = _chunk_of(inputs, runs, capacity)
-        return _trimmed(_run_chunk(program, chunk, rows[runs] * samples, capacity), samples)
+    def run(runs: Array) -> list[jax.Array]:
+        share = _chunk_of(flat, runs, chunk.capacity)
+        values, histories, _ = _flat(_run_chunk(*chunk[:3], share, rows[runs] * samples))
+        return values + [history[:, :samples] for history in histories]
 
     order = jnp.argsort(-costs)
-    table = jnp.pad(order, (0, chunks * lanes - len(rows)), mode="edge").reshape(chunks, lanes)
-    dealt = [table[branch::branches] for branch in range(branches)]
-    results = [lax.map(run, share) for share in dealt]
-    slots = jnp.arange(chunks * lanes, dtype=jnp.int32)
-    places = jnp.zeros(len(rows), jnp.int32).at[jnp.concatenate(dealt).ravel()].set(slots)
-    return jax.tree.map(
-        lambda *parts: jnp.concatenate(parts).reshape(-1, *parts[0].shape[2:])[places], *results
-    )
+    results = lax.map(run, jnp.pad(order, (0, -len(rows) % lanes), mode="edge").reshape(-1, lanes))
+    places = jnp.argsort(order)
+    return [x.reshape(-1, *x.shape[2:])[places] for x in results]

@@ -27,14 +27,15 @@ def as_one_kernel(function: Callable[[], Any]) -> Any:
 @eqx.filter_custom_jvp
 def _kernel(inputs: list[Array], function: Callable[[Any], Any]) -> Any:
     def reading_every_input(inputs: list[Array]) -> Any:
-        # XLA in jax 0.10 aborts if it has optimised away every use of a kernel's input. So the
-        # integer inputs, which bound the loops, gain a zero that it takes for a function of all.
+        # The integer inputs, which bound the loops, gain a zero that seems to depend on them all.
         zero = jnp.minimum(sum((x.ravel()[0] == 1).astype(jnp.int32) for x in inputs), 0)
         results = function([x + zero if x.dtype == jnp.int32 else x for x in inputs])
         # The tag goes to whatever made a result, which must be this call.
         return lax.optimization_barrier(results)
 
-    results = jax.jit(reading_every_input)(inputs)
+    # XLA in jax 0.10 aborts the process if a kernel has an input that it never reads, whether
+    # because it is dead or because it is a constant that has been copied in. The barrier hides those.
+    results = jax.jit(reading_every_input)(lax.optimization_barrier(inputs))
     return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
 
 

@@ -12,11 +12,13 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from jaxmlper.arrays import Array, jit_if_traced
-from jaxmlper.engine.batching import output_shapes, run_now, run_traced
+from jaxmlper.arrays import Array, is_traced, jit_if_traced
+from jaxmlper.engine.batching import chunk_count, output_shapes, run_traced, threaded
+from jaxmlper.engine.callback import lower_callback
 from jaxmlper.engine.programs import (
     Adjoint,
     Arrays,
@@ -46,8 +48,26 @@ def run_batch(
     """
     first_sample, costs = _first_samples_and_costs(records, rows, samples, substeps)
     inputs = Arrays((parameters, first_sample, samples), None, records)
-    outputs = _bind(Forward(problem), inputs, rows, costs)
+    mesh = jax.sharding.get_abstract_mesh()
+    if is_traced(inputs) and mesh.size > 1 and mesh.are_all_axes_auto:
+        outputs = _over_mesh(Forward(problem), inputs, rows, costs, mesh)
+    else:
+        outputs = _bind(Forward(problem), inputs, rows, costs)
     return outputs.values, outputs.histories
+
+
+def _over_mesh(program: Forward, inputs: Arrays, rows: Array, costs: Array, mesh: Any) -> Arrays:
+    """Give each device of the caller's mesh an equal share of the runs, and all the records."""
+    count, split = len(rows), jax.P(mesh.axis_names)
+    filled = np.minimum(np.arange(count + -count % mesh.size), count - 1)
+    values, rows, costs = jax.tree.map(lambda x: x[filled], (inputs.values, rows, costs))
+    outputs = jax.shard_map(
+        partial(_bind, program),
+        in_specs=(Arrays(split, None, jax.P()), split, split),
+        out_specs=split,
+        check_vma=False,
+    )(inputs._replace(values=values), rows, costs)
+    return jax.tree.map(lambda x: x[:count], outputs)
 
 
 @jit_if_traced
@@ -73,8 +93,25 @@ def _bind(program: Program, inputs: Arrays, rows: Array, costs: Array) -> Arrays
     )
 
 
-def _drive(driver: Any, *leaves: Any, program: Program, tree: Any) -> list[Any]:
-    return jax.tree.leaves(driver(program, *jax.tree.unflatten(tree, leaves)))
+def _run_now(*leaves: Any, program: Program, tree: Any) -> list[Any]:
+    inputs, rows, costs = jax.tree.unflatten(tree, leaves)
+    return jax.device_put(threaded(program, inputs, len(rows))(inputs, rows, costs))
+
+
+def _run_traced(*leaves: Any, program: Program, tree: Any) -> list[Any]:
+    return run_traced(program, *jax.tree.unflatten(tree, leaves))
+
+
+def _lower(context: Any, *operands: Any, program: Program, tree: Any) -> Any:
+    shapes, rows, _ = jax.tree.unflatten(tree, context.avals_in)
+    module, runs = context.module_context, rows.shape[0]
+    one_cpu = tuple(module.platforms) == ("cpu",) and getattr(module.axis_context, "num_devices", 0) == 1
+    if not one_cpu or chunk_count(program, runs) == 1 or module.lowering_parameters.for_export:
+        return mlir.lower_fun(_run_traced)(context, *operands, program=program, tree=tree)
+
+    # XLA will not run two loops side by side, so several chunks go back out to the threads.
+    launch = threaded(program, shapes, runs, nested=True)
+    return lower_callback(context, lambda *x: launch(*jax.tree.unflatten(tree, x)), operands)
 
 
 def _abstract_eval(*leaves: Any, program: Program, tree: Any) -> list[Any]:
@@ -156,9 +193,9 @@ def _aval(leaf: Any) -> Any:
     return leaf.aval if ad.is_undefined_primal(leaf) else leaf
 
 
-_runs.def_impl(partial(_drive, run_now))
+_runs.def_impl(_run_now)
 _runs.def_abstract_eval(_abstract_eval)
-mlir.register_lowering(_runs, mlir.lower_fun(partial(_drive, run_traced), multiple_results=True))
+mlir.register_lowering(_runs, _lower, cacheable=False)
 batching.primitive_batchers[_runs] = _batch
 ad.primitive_jvps[_runs] = _jvp
 ad.primitive_transposes[_runs] = _transpose

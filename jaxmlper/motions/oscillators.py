@@ -27,6 +27,7 @@ class State(NamedTuple):
     imag: Array
     psa: Array
     sa: Array
+    pga: Array
 
 
 class Oscillators(Stepper):
@@ -52,7 +53,7 @@ class Oscillators(Stepper):
             computed_once(imag + active * (decay * imag + turn * real + forced[1])),
         )
         accel = self.to_accel[0] * real + self.to_accel[1] * imag
-        return State(target, real, imag, running_peak(state.psa, imag), running_peak(state.sa, accel))
+        return State(target, real, imag, *map(running_peak, state[3:], (imag, accel, target)))
 
 
 def _second_phi(x: Array) -> Array:
@@ -86,8 +87,8 @@ class PeakResponses:
         gain = -angle / root
         pairs = [(z.real, z.imag) for z in (x * first, gain * (first - second), gain * second)]
         stepper = Oscillators(valid.astype(jnp.int32), *pairs, (2 * ratio * root, 1 - 2 * ratio**2))
-        return stepper, State(first_sample, *[jnp.zeros_like(angle)] * 4)
+        return stepper, State(first_sample, *[jnp.zeros_like(angle)] * 4, jnp.abs(first_sample))
 
-    def finish(self, stepper: Oscillators, state: State, final: State) -> tuple[Array, Array]:
+    def finish(self, stepper: Oscillators, state: State, final: State) -> tuple[Array, ...]:
         valid = stepper.running(state)
-        return lanes_first(tuple(jnp.where(valid, peak, jnp.nan) for peak in (state.psa, state.sa)))
+        return lanes_first(tuple(jnp.where(valid, peak, jnp.nan) for peak in state[3:]))

@@ -107,7 +107,7 @@ def response_spectrum(
     table = tabulate(records.items, dtype)
     periods, damping, *plan = _plan(table, periods, damping)
     peaks, _ = run_batch(PeakResponses(count), *plan)
-    arrays = _ordinates(table, periods, damping, peaks, records.shape + shape)
+    arrays = _ordinates(periods, damping, peaks, records.shape + shape)
     names = records.labels([motion.name for motion in records.items], len(shape))
     return Spectrum(*jax.device_put((periods, damping, *arrays)), names)
 
@@ -132,12 +132,11 @@ def _plan(table: MotionTable, periods: Array, damping: Array) -> tuple[Any, ...]
 
 @jit_if_traced
 def _ordinates(
-    table: MotionTable, periods: Array, damping: Array, peaks: Any, shape: tuple[int, ...]
+    periods: Array, damping: Array, peaks: Any, shape: tuple[int, ...]
 ) -> tuple[Array, Array, Array]:
-    xp = namespace(table, periods, damping, peaks)
+    xp = namespace(periods, damping, peaks)
     periods, damping = periods.ravel(), damping.ravel()
-    pga = xp.abs(table.accel).max(axis=1, keepdims=True)
+    *peaks, pga = map(xp.asarray, peaks)
     valid = xp.stack([each.met for each in _requirements(periods, damping)]).all(axis=0)
-    valid = valid & table.valid[:, None]
-    psa, sa = (xp.where(valid, xp.where(periods > 0, x, pga), np.nan) for x in peaks)
+    psa, sa = (xp.where(valid, xp.where(periods > 0, x, pga[:, None]), np.nan) for x in peaks)
     return psa.reshape(shape), (psa * (periods / (2 * np.pi)) ** 2).reshape(shape), sa.reshape(shape)

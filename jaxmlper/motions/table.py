@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxmlper.arrays import Array, all_met, enforce, finite, jit_if_traced, namespace, positive
+from jaxmlper.batches import padded_union
 from jaxmlper.motions.record import GroundMotion
 
 
@@ -25,11 +26,10 @@ def tabulate(motions: list[GroundMotion], dtype: np.dtype) -> MotionTable:
 def _tabulate(accels: list[Array], steps: list[Array], dtype: np.dtype) -> MotionTable:
     xp, batch = namespace(accels, steps), accels[0].shape[:-1]
     rows = [xp.asarray(accel, dtype).reshape(-1, accel.shape[-1]) for accel in accels]
-    lengths = [row.shape[1] for row in rows]
-    longest = max(lengths)
-    accel = xp.concatenate([xp.pad(row, [(0, 0), (0, longest - row.shape[1])]) for row in rows])
+    accel = padded_union([row[None] for row in rows], [slice(i, i + 1) for i in range(len(rows))], len(rows))
+    accel = accel.reshape(-1, accel.shape[-1])
     dt = xp.concatenate([xp.broadcast_to(step, batch).ravel() for step in steps]).astype(dtype)
     requirements = [finite("accel", accel), positive("the time step dt", dt)]
     enforce(requirements)
-    samples = xp.repeat(xp.array(lengths, np.int32), len(rows[0]))
+    samples = xp.repeat(xp.array([row.shape[1] for row in rows], np.int32), len(rows[0]))
     return MotionTable(accel, dt, samples, all_met(requirements, len(dt)))
