@@ -37,7 +37,9 @@ def earthquakes() -> list[jm.GroundMotion]:
     motions = []
     for component, peak in PEAKS.items():
         accel = shipped[component].resampled(0.01).accel[:6000]
-        motion = jm.GroundMotion(np.pad(accel, (0, 6000 - len(accel))), 0.01, shipped[component].name)
+        motion = jm.GroundMotion(
+            np.pad(accel, (0, 6000 - len(accel))), 0.01, shipped[component].name
+        )
         motions.append(motion.scaled(peak / motion.pga))
     return motions
 
@@ -45,7 +47,9 @@ def earthquakes() -> list[jm.GroundMotion]:
 def buildings() -> list[jm.ShearBuilding]:
     """One batch of masses × frequencies for each number of storeys."""
     law = jm.StiffnessDrop(yield_displacement=0.0105, remaining=0.5)
-    return [jm.ShearBuilding.uniform(n, FREQUENCIES, mass=MASSES[:, None], law=law) for n in STOREYS]
+    return [
+        jm.ShearBuilding.uniform(n, FREQUENCIES, mass=MASSES[:, None], law=law) for n in STOREYS
+    ]
 
 
 def save_figure(response: jm.Response, example: jm.Response, path: Path) -> None:
@@ -56,7 +60,9 @@ def save_figure(response: jm.Response, example: jm.Response, path: Path) -> None
         ("A", "Peak floor acceleration (m/s²)", np.asarray(response.peak_floor_accel)),
     ]:
         for storeys, peaks in zip(STOREYS, values[:, nominal, :, last].max(-1), strict=True):
-            axes[key].plot(FREQUENCIES, peaks, ".-", color=plt.cm.viridis(storeys / 8), label=storeys)
+            axes[key].plot(
+                FREQUENCIES, peaks, ".-", color=plt.cm.viridis(storeys / 8), label=storeys
+            )
         axes[key].set(xlabel="First frequency (Hz)", ylabel=label, ylim=(0, None))
         axes[key].grid(alpha=0.3)
     axes["D"].legend(title="Storeys")

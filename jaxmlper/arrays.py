@@ -75,7 +75,7 @@ def fraction(name: str, value: Any) -> Requirement:
 def enforce(requirements: Iterable[Requirement]) -> None:
     """Raise at the first concrete value that fails. Traced values are left to `all_met`."""
     for name, value, met, wording in requirements:
-        if is_traced(met) or np.all(met):
+        if is_traced(met, value) or np.all(met):
             continue
         index = np.unravel_index(np.argmin(met), np.shape(met))
         where = f" at index {[int(i) for i in index]}" if index else ""

@@ -34,7 +34,9 @@ def _literal(text: str) -> str:
 
 def _one_run(response: Response, field: str, output: str) -> np.ndarray:
     if response.shape:
-        raise ValueError(f"this plot is of one run, not a batch of {response.shape}: index it first")
+        raise ValueError(
+            f"this plot is of one run, not a batch of {response.shape}: index it first"
+        )
     if getattr(response, field) is None:
         raise ValueError(f"this plot needs {field}: simulate with output={output!r}")
     return np.asarray(getattr(response, field))
@@ -44,7 +46,9 @@ def plot_motion(motion: GroundMotion, ax: Axes | None = None) -> Figure:
     """Ground acceleration against time."""
     figure, ax = _figure(ax, (8, 3))
     accel = np.asarray(motion.accel)
-    time, accel = (np.broadcast_to(x, accel.shape).reshape(-1, motion.samples) for x in (motion.time, accel))
+    time, accel = (
+        np.broadcast_to(x, accel.shape).reshape(-1, motion.samples) for x in (motion.time, accel)
+    )
     ax.plot(time.T, accel.T, linewidth=0.7)
     ax.set(xlabel="Time (s)", ylabel="Ground acceleration (m/s²)", title=_literal(motion.name))
     return figure
@@ -62,7 +66,9 @@ def plot_history(response: Response, ax: Axes | None = None) -> Figure:
     return figure
 
 
-def plot_hysteresis(response: Response, storey: int | None = None, ax: Axes | None = None) -> Figure:
+def plot_hysteresis(
+    response: Response, storey: int | None = None, ax: Axes | None = None
+) -> Figure:
     """Force against drift in one run's `storey`, from 1; by default the one that drifts most."""
     drift, force = (_one_run(response, name, "full") for name in ("drift_ratio", "storey_force"))
     if storey is None:
@@ -142,7 +148,14 @@ def plot_spectrum(spectrum: Spectrum, ax: Axes | None = None) -> Figure:
         some, colour = rows[:: -(-len(rows) // _MOST_DRAWN)], f"C{index}"
         ax.plot(periods[some].T, psa[some].T, color=colour, alpha=0.2, linewidth=0.7)
         label = f"Median of {len(rows):,}, {percent}"
-        ax.plot(periods[rows[0]], np.median(psa[rows], 0), color=colour, linewidth=2, marker=marker, label=label)
+        ax.plot(
+            periods[rows[0]],
+            np.median(psa[rows], 0),
+            color=colour,
+            linewidth=2,
+            marker=marker,
+            label=label,
+        )
     if periods.min() > 0:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter(FormatStrFormatter("%g"))

@@ -27,5 +27,7 @@ def run(options: Namespace) -> int:
     motions = records.load(options)
     output.claim(options, ["spectrum.csv", "spectrum.png"])
     spectrum = jm.response_spectrum(motions, options.periods, np.array(options.damping)[:, None])
-    output.write(options.out, {"spectrum.csv": spectrum.to_frame()}, {"spectrum.png": spectrum.plot()})
+    output.write(
+        options.out, {"spectrum.csv": spectrum.to_frame()}, {"spectrum.png": spectrum.plot()}
+    )
     return 0

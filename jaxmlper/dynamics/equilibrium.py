@@ -13,8 +13,9 @@ from jaxmlper.dynamics.storeys import Kinematics, Storeys, across_storeys, on_fl
 from jaxmlper.engine.kernels import any_lane
 from jaxmlper.engine.linear import computed_once, times
 
-MAX_ITERATIONS = 400
-_PLAIN_ITERATIONS = 12
+MAX_ITERATIONS = 200
+_FULL_STEPS = 5
+_BISECTIONS = 24
 
 
 class Step(NamedTuple):
@@ -48,8 +49,23 @@ def _increment(step: Step, accel: Array) -> Trial:
     return Trial(accel, step.length**2 / 2 * across_storeys(accel))
 
 
+def _bisect(too_far: Callable[[Array], Array], like: Array, count: Array) -> Array:
+    """The least share up to 1 that is too far, lane by lane."""
+
+    def halve(_: Array, carry: Any) -> Any:
+        share, width = carry
+        return share - width * too_far(share - width), width / 2
+
+    return lax.fori_loop(0, count, halve, (jnp.ones_like(like), jnp.asarray(0.5, like.dtype)))[0]
+
+
 def _converge(
-    step: Step, resist: Callable[[Array], Any], elastic: Trial, force: Any, travel: Array, scale: Array
+    step: Step,
+    resist: Callable[[Array], Any],
+    elastic: Trial,
+    force: Any,
+    travel: Array,
+    scale: Array,
 ) -> Trial:
     """Correct an elastic solution, in which storeys that bore `force` deformed by `travel`."""
     storeys, dtype = step.storeys, travel.dtype
@@ -64,16 +80,22 @@ def _converge(
     def improve(carry: Any) -> Any:
         count, trial, foreseen, pending = carry
         force, tangent = resist(trial.drift)
-        # Plain Newton can cycle between the branches of a law; a stiffer tangent cannot.
-        caution = jnp.where(count < _PLAIN_ITERATIONS, 0, 1 / (1 << 2 * (count & 3))).astype(dtype)
-        tangent = computed_once(tangent + caution * (storeys.net_stiffness - tangent))
+        tangent = computed_once(tangent)
         load = on_floors(computed_once((force - foreseen) * (pending > 0) / 2))
         load += jnp.where((count == MAX_ITERATIONS) & (pending > 0), jnp.nan, 0).astype(dtype)
         change = _increment(step, storeys.solve(tangent, load))
-        foreseen = force + tangent * change.drift
+        shift = force - foreseen + tangent * change.drift
         if storeys.leftover is not None:
-            foreseen -= times(storeys.leftover, change.accel)
-        trial = Trial(*map(jnp.add, trial, change))
+            shift -= times(storeys.leftover, change.accel)
+
+        def overshoots(share: Array) -> Array:
+            defect = resist(trial.drift + share * change.drift)[0] - foreseen - share * shift
+            return sum(defect * change.drift) > 0
+
+        # Full steps can cycle between a law's branches. The line's lowest energy cannot.
+        share = _bisect(overshoots, pending, jnp.where(count < _FULL_STEPS, 0, _BISECTIONS))
+        trial = Trial(*(old + share * new for old, new in zip(trial, change, strict=True)))
+        foreseen += share * shift
         return count + 1, trial, foreseen, unbalanced(trial.drift, foreseen)
 
     def iterate(carry: Any) -> Any:
@@ -126,9 +148,13 @@ def _equilibrate_jvp(primals: Any, tangents: Any) -> tuple[Trial, Any]:
 
     def solve(_: Any, load: Array) -> Array:
         free = computed_once(load * storeys.inverse_mass)
-        elastic = _increment(step, computed_once(free - storeys.step / 2 * times(storeys.drag, free)))
+        elastic = _increment(
+            step, computed_once(free - storeys.step / 2 * times(storeys.drag, free))
+        )
         travel = computed_once(elastic.drift)
-        return _converge(step, resist, Trial(elastic.accel, travel), 0, travel, jnp.abs(travel)).accel
+        return _converge(
+            step, resist, Trial(elastic.accel, travel), 0, travel, jnp.abs(travel)
+        ).accel
 
     _, imbalance = eqx.filter_jvp(lambda s: _imbalance(s, solution.accel), (step,), (step_dot,))
     if imbalance is None:

@@ -159,7 +159,9 @@ class Response(eqx.Module):
         frame = pd.DataFrame({name: np.ravel(column) for name, column in runs.items()}, index)
         if not per_storey:
             return frame.assign(**{name: x.max(-1).ravel() for name, x in peaks.items()})
-        run, storey = np.nonzero(np.arange(max(self.storeys.values)) < frame[["storeys"]].to_numpy())
+        run, storey = np.nonzero(
+            np.arange(max(self.storeys.values)) < frame[["storeys"]].to_numpy()
+        )
         columns = {name: x.reshape(len(frame), -1)[run, storey] for name, x in peaks.items()}
         return frame.iloc[run].assign(storey=storey + 1, **columns)
 

@@ -136,7 +136,9 @@ class ShearBuilding(eqx.Module):
         wording = "be a ratio between 0 and 1 (10% is 0.1), or inf"
         yield Requirement("collapse_drift_ratio", limit, within, wording)
         if self.p_delta:
-            wording = "exceed the weight above over the storey height, or P-delta topples it at rest"
+            wording = (
+                "exceed the weight above over the storey height, or P-delta topples it at rest"
+            )
             yield Requirement("stiffness", self.stiffness, self.net_stiffness > 0, wording)
 
     @property
@@ -183,7 +185,9 @@ class ShearBuilding(eqx.Module):
         # A gradient has this type too, with any sign.
         if not (batch or is_traced(self)) and all(np.all(r.met) for r in self.requirements()):
             kind = "Rayleigh" if isinstance(self.damping, Rayleigh) else "modal"
-            text += f", T1 {self.periods[0]:.3g} s, {100 * ratio_of(self.damping):.3g}% {kind} damping"
+            text += (
+                f", T1 {self.periods[0]:.3g} s, {100 * ratio_of(self.damping):.3g}% {kind} damping"
+            )
         return text + (", P-delta)" if self.p_delta else ")")
 
 

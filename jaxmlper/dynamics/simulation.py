@@ -16,7 +16,6 @@ from jaxmlper.arrays import (
     Requirement,
     all_met,
     enforce,
-
     jit_if_traced,
     namespace,
     working_dtype,
@@ -121,10 +120,15 @@ def _plan(buildings: ShearBuilding, table: MotionTable, solver: AbstractSolver) 
         ratio, duration = least_ratio(frozen.damping)[:, None], dt * table.samples.astype(dt.dtype)
         substeps = xp.ceil(dt * solver.accurate_rate(lowest, highest, ratio, duration))
         name = "the number of substeps that so stiff a building needs"
-        advice = f"be at most {MAX_SUBSTEPS} (check the units, or pass solver=Newmark(substeps=...))"
+        advice = (
+            f"be at most {MAX_SUBSTEPS} (check the units, or pass solver=Newmark(substeps=...))"
+        )
         feasible = Requirement(name, substeps, substeps <= MAX_SUBSTEPS, advice)
     else:
-        substeps, needed = xp.full((count, motions), solver.substeps), dt * solver.stable_rate(highest)
+        substeps, needed = (
+            xp.full((count, motions), solver.substeps),
+            dt * solver.stable_rate(highest),
+        )
         advice = f"be below the {solver.substeps} asked for"
         name = "the number of substeps that keeps CentralDifference stable"
         feasible = Requirement(name, needed, needed < substeps, advice)
@@ -144,8 +148,14 @@ def _merged(parts: list[Any], places: tuple[tuple[int, ...], ...], shape: tuple[
     xp, items = namespace(parts), sum(map(len, places))
 
     def merge(*pieces: Array) -> Array:
-        by_item = [xp.asarray(x).reshape(-1, math.prod(shape) // items, *x.shape[1:]) for x in pieces]
-        whole = padded_union(by_item, list(map(np.array, places)), items) if len(parts) > 1 else by_item[0]
+        by_item = [
+            xp.asarray(x).reshape(-1, math.prod(shape) // items, *x.shape[1:]) for x in pieces
+        ]
+        whole = (
+            padded_union(by_item, list(map(np.array, places)), items)
+            if len(parts) > 1
+            else by_item[0]
+        )
         return whole.reshape(shape + whole.shape[2:])
 
     return jax.tree.map(merge, *parts)

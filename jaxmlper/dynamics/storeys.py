@@ -66,7 +66,9 @@ class Storeys(eqx.Module):
         drag = divide(divide(resisting), transpose_a=True)
 
         per_mass, per_stiffness = damping.per_mass[:, None], damping.per_stiffness[:, None]
-        omitted = damping.matrix - per_mass[..., None] * identity - per_stiffness[..., None] * square
+        omitted = (
+            damping.matrix - per_mass[..., None] * identity - per_stiffness[..., None] * square
+        )
         root = jnp.sqrt(mass)
         leftover = 2 * half * sum_above(omitted * root[:, :, None] * root[:, None, :])
         unscale = root[:, :, None] / root[:, None, :]

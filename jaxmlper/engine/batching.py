@@ -145,7 +145,9 @@ def chunk_count(program: Program, runs: int) -> int:
     return -(-runs // _lanes(program, runs))
 
 
-def threaded(program: Program, shapes: Arrays, runs: int, nested: bool = False) -> Callable[..., Any]:
+def threaded(
+    program: Program, shapes: Arrays, runs: int, nested: bool = False
+) -> Callable[..., Any]:
     """Compile a function from concrete inputs, rows and costs to flat NumPy results.
 
     It uses every core, or every device. One that is `nested` may be called from compiled code.

@@ -27,7 +27,9 @@ def lower_callback(context: Any, function: Callable[..., Any], operands: Sequenc
 
     def receive(*arrays: jax.Array) -> list[jax.Array]:
         pairs = zip(arrays, wanted, strict=True)
-        return [x if x.dtype == to.dtype else lax.bitcast_convert_type(x, to.dtype) for x, to in pairs]
+        return [
+            x if x.dtype == to.dtype else lax.bitcast_convert_type(x, to.dtype) for x, to in pairs
+        ]
 
     words, _, _ = mlir.emit_python_callback(
         context.replace(avals_out=sent),

@@ -55,14 +55,18 @@ def lanes_first(tree: Any) -> Any:
 
 def row(tree: Any, index: Array, axis: int = 0) -> Any:
     return jax.tree.map(
-        lambda x: lax.dynamic_index_in_dim(x, index, axis, keepdims=False, allow_negative_indices=False),
+        lambda x: lax.dynamic_index_in_dim(
+            x, index, axis, keepdims=False, allow_negative_indices=False
+        ),
         tree,
     )
 
 
 def with_row(tree: Any, index: Array, new: Any, axis: int = 0) -> Any:
     return jax.tree.map(
-        lambda x, y: lax.dynamic_update_index_in_dim(x, y, index, axis, allow_negative_indices=False),
+        lambda x, y: lax.dynamic_update_index_in_dim(
+            x, y, index, axis, allow_negative_indices=False
+        ),
         tree,
         new,
     )

@@ -114,7 +114,7 @@ class Adjoint:
 
         def run(varied: Any, nudge: Any) -> Any:
             stepper, state = self.problem.start(*eqx.combine(varied, values)[:2])
-            state, final, histories = replay((stepper, state, nudge), passage, ground)
+            state, final, histories = replay(((stepper, state, nudge), passage, ground))
             return like((self.problem.finish(stepper, state, final), histories), bars)
 
         nudge = jnp.zeros((len(starts), capacity), ground.values.dtype) if self.wanted[-1] else None

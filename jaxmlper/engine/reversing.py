@@ -14,7 +14,15 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxmlper.engine.dependence import all_used_keys, upstream, used_keys
-from jaxmlper.engine.kernels import as_one_kernel, empty_rows, lanes_first, lanes_last, like, row, with_row
+from jaxmlper.engine.kernels import (
+    as_one_kernel,
+    empty_rows,
+    lanes_first,
+    lanes_last,
+    like,
+    row,
+    with_row,
+)
 from jaxmlper.engine.linear import computed_once
 from jaxmlper.engine.marching import (
     MAX_FREE_SAMPLES,
@@ -31,29 +39,27 @@ _TAPE = 1 << MAX_SUBSTEPS.bit_length()
 
 
 @eqx.filter_custom_vjp
-def replay(varied: tuple[Stepper, Any, Array | None], passage: Passage, ground: Ground) -> Any:
+def replay(arguments: tuple[tuple[Stepper, Any, Array | None], Passage, Ground]) -> Any:
     """Stand in for a march whose outcome is known, and give it a reverse.
 
-    `varied` is the stepper, its first state, and zeros whose cotangent will be the ground's.
+    The first argument is the stepper, its first state, and zeros whose cotangent will be the ground's.
     Returns the states after the record and after free vibration, and blank histories.
     """
-    stepper, state, _ = varied
+    (stepper, state, _), passage, ground = arguments
     blank = lanes_first(empty_rows(ground.capacity, stepper.observe(state)))
     return passage.record.state, passage.free.state, blank
 
 
 @replay.def_fwd
-def _replay_forward(perturbed: Any, varied: Any, passage: Passage, ground: Ground) -> Any:
-    return replay.fn(varied, passage, ground), None
+def _replay_forward(perturbed: Any, arguments: Any) -> Any:
+    return replay.fn(arguments), None
 
 
 @replay.def_bwd
-def _replay_backward(
-    residuals: None, bars: Any, perturbed: Any, varied: Any, passage: Passage, ground: Ground
-) -> Any:
-    stepper, _, nudge = varied
+def _replay_backward(residuals: None, bars: Any, perturbed: Any, arguments: Any) -> Any:
+    (stepper, _, nudge), passage, ground = arguments
     state_bar, free_bar, histories_bar = bars
-    wanted, moved, shaken = perturbed
+    wanted, moved, shaken = perturbed[0]
     stepper_bar = jax.tree.map(jnp.zeros_like, eqx.filter(stepper, wanted))
     varies = _Varies(wanted, moved, bool(shaken))
     if jax.tree.leaves(free_bar):
@@ -67,7 +73,8 @@ def _replay_backward(
         stepper_bar, free_bar, _ = _march_back(stepper, varies, free, still, carry, None)
         state_bar = _add(state_bar, free_bar)
     carry = stepper_bar, state_bar, nudge
-    return _march_back(stepper, varies, passage, ground, carry, histories_bar)
+    found = _march_back(stepper, varies, passage, ground, carry, histories_bar)
+    return found, *jax.tree.map(lambda _: None, (passage, ground))
 
 
 class _Varies(NamedTuple):
@@ -79,7 +86,12 @@ class _Varies(NamedTuple):
 
 
 def _march_back(
-    stepper: Stepper, varies: _Varies, passage: Passage, ground: Ground, bars: Any, histories_bar: Any
+    stepper: Stepper,
+    varies: _Varies,
+    passage: Passage,
+    ground: Ground,
+    bars: Any,
+    histories_bar: Any,
 ) -> Any:
     """Carry the cotangents of the stepper, the state and the ground back to the first sample.
 
@@ -107,7 +119,10 @@ def _march_back(
         stepper, state = parts(inputs)
         return like(stepper.observe(state), histories_bar)
 
-    example, when = zeros | {"stepper": varied, "target": ground.at(reached[0])}, (reached > 0, reached[0])
+    example, when = (
+        zeros | {"stepper": varied, "target": ground.at(reached[0])},
+        (reached > 0, reached[0]),
+    )
     sources = used_keys(advance, example, *when)
     repeated = upstream(set(named(bars[1])) | all_used_keys(observe, example), sources) & set(zeros)
     origins = {"stepper", *(key for key, flag in named(varies.state).items() if flag)}

@@ -47,7 +47,9 @@ class Oscillators(Stepper):
     def substep(self, state: State, target: Array, share: Array, active: Array) -> State:
         before, real, imag = state[:3]
         (decay, turn), target = self.growth, computed_once(target)
-        forced = [a * before + b * target for a, b in zip(self.from_before, self.from_after, strict=True)]
+        forced = [
+            a * before + b * target for a, b in zip(self.from_before, self.from_after, strict=True)
+        ]
         real, imag = (
             computed_once(real + active * (decay * real - turn * imag + forced[0])),
             computed_once(imag + active * (decay * imag + turn * real + forced[1])),

@@ -123,7 +123,9 @@ def _requirements(periods: Array, damping: Array) -> Iterator[Requirement]:
 def _plan(table: MotionTable, periods: Array, damping: Array) -> tuple[Any, ...]:
     """The broadcast periods and damping, then the arguments of `run_batch`."""
     xp, count = namespace(table, periods, damping), len(table.dt)
-    periods, damping = xp.broadcast_arrays(*(xp.asarray(x, table.dt.dtype) for x in (periods, damping)))
+    periods, damping = xp.broadcast_arrays(
+        *(xp.asarray(x, table.dt.dtype) for x in (periods, damping))
+    )
     angle = 2 * np.pi * table.dt[:, None] / xp.where(periods > 0, periods, 1).ravel()
     parameters = angle, xp.broadcast_to(damping.ravel(), angle.shape), table.valid
     rows = xp.arange(count, dtype=np.int32)
@@ -139,4 +141,8 @@ def _ordinates(
     *peaks, pga = map(xp.asarray, peaks)
     valid = xp.stack([each.met for each in _requirements(periods, damping)]).all(axis=0)
     psa, sa = (xp.where(valid, xp.where(periods > 0, x, pga[:, None]), np.nan) for x in peaks)
-    return psa.reshape(shape), (psa * (periods / (2 * np.pi)) ** 2).reshape(shape), sa.reshape(shape)
+    return (
+        psa.reshape(shape),
+        (psa * (periods / (2 * np.pi)) ** 2).reshape(shape),
+        sa.reshape(shape),
+    )

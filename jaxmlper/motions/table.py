@@ -26,7 +26,9 @@ def tabulate(motions: list[GroundMotion], dtype: np.dtype) -> MotionTable:
 def _tabulate(accels: list[Array], steps: list[Array], dtype: np.dtype) -> MotionTable:
     xp, batch = namespace(accels, steps), accels[0].shape[:-1]
     rows = [xp.asarray(accel, dtype).reshape(-1, accel.shape[-1]) for accel in accels]
-    accel = padded_union([row[None] for row in rows], [slice(i, i + 1) for i in range(len(rows))], len(rows))
+    accel = padded_union(
+        [row[None] for row in rows], [slice(i, i + 1) for i in range(len(rows))], len(rows)
+    )
     accel = accel.reshape(-1, accel.shape[-1])
     dt = xp.concatenate([xp.broadcast_to(step, batch).ravel() for step in steps]).astype(dtype)
     requirements = [finite("accel", accel), positive("the time step dt", dt)]

@@ -1,0 +1,30 @@
+# Each target makes its own environment, and makes it again when the requirements change.
+PYTHON ?= python3
+
+EXTRAS_demo =
+EXTRAS_test = [opensees,test]
+EXTRAS_lint = [lint]
+EXTRAS_benchmark = [opensees,benchmark]
+BENCHMARKS = throughput single_run gradients spectra million_runs accuracy
+
+.PHONY: demo test lint benchmark
+.PRECIOUS: .venv-%/installed
+
+demo: .venv-demo/installed
+	.venv-demo/bin/python examples/paper_buildings.py
+
+test: .venv-test/installed
+	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: .venv-lint/installed
+	.venv-lint/bin/ruff check .
+	.venv-lint/bin/ruff format --check .
+	.venv-lint/bin/mypy
+
+benchmark: .venv-benchmark/installed
+	for name in $(BENCHMARKS); do .venv-benchmark/bin/python -m benchmarks.$$name || exit; done
+
+.venv-%/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python -m pip install --quiet --constraint constraints.txt --editable '.$(EXTRAS_$*)'
+	touch $@

@@ -1,0 +1,90 @@
+"""Checks of the project as a whole: imports, devices, the docs' code and the example."""
+
+import ast
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+# A module may import from its own layer and from those before it.
+LAYERS = ["arrays", "batches", "engine", "motions", "dynamics", "plot"]
+
+
+def run_python(*arguments, cwd=ROOT, **environment):
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "MPLBACKEND": "agg"} | environment
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=cwd, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_run_one_way(layer):
+    allowed = {f"jaxmlper.{name}" for name in LAYERS[: LAYERS.index(layer) + 1]}
+    paths = [*ROOT.glob(f"jaxmlper/{layer}.py"), *ROOT.glob(f"jaxmlper/{layer}/**/*.py")]
+    assert paths
+    for path in paths:
+        for node in ast.parse(path.read_text(encoding="utf-8")).body:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                module = getattr(node, "module", node.names[0].name)
+                top = ".".join(module.split(".")[:2])
+                assert not top.startswith("jaxmlper") or top in allowed, path
+
+
+def test_importing_is_light_and_changes_no_global_state():
+    script = """
+import os, sys, jax
+before = dict(os.environ), dict(jax.config.values)
+import jaxmlper
+assert before[0] == os.environ and before[1].items() <= jax.config.values.items()
+print([name for name in ("matplotlib", "pandas", "scipy", "openseespy") if name in sys.modules])
+"""
+    assert run_python("-c", script).strip() == "[]"
+
+
+def test_four_devices_give_the_answer_of_one():
+    script = """
+import jax, numpy as np, jaxmlper as jm
+from jaxmlper.engine import batching
+from tests.samples import strong_motion
+
+def drift(frequency):
+    buildings = jm.ShearBuilding.uniform(2, frequency, law=jm.Bilinear(0.005, 0.1))
+    return jm.simulate(buildings, strong_motion()).peak_drift_ratio
+
+frequencies, used, compiled = np.linspace(1, 5, 301), set(), batching._compiled
+batching._compiled = lambda *key: used.add(key[-1]) or compiled(*key)
+direct = drift(frequencies)
+assert used == set(jax.devices()) and len(used) == 4
+np.testing.assert_allclose(direct[::50], drift(frequencies[::50]), rtol=1e-4)
+with jax.set_mesh(jax.sharding.Mesh(np.array(jax.devices()), ("runs",))):
+    assert "manual_computation" in jax.jit(drift).lower(frequencies).as_text()
+    np.testing.assert_allclose(jax.jit(drift)(frequencies), direct, rtol=1e-4)
+"""
+    run_python(
+        "-c", script, XLA_FLAGS="--xla_force_host_platform_device_count=4", JAX_PLATFORMS="cpu"
+    )
+
+
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python" in page.read_text(encoding="utf-8")
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_docs_code_runs(page, tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    run_python("-W", "error::UserWarning", "-c", "\n".join(blocks), cwd=tmp_path)
+
+
+def test_the_demo_runs_the_papers_grid(tmp_path):
+    printed = run_python(ROOT / "examples/paper_buildings.py", tmp_path / "figure.png")
+    assert "10773 OK" in printed
+    assert (tmp_path / "figure.png").stat().st_size > 10_000
