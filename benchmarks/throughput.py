@@ -36,14 +36,14 @@ def equal_steps(lowest: float, highest: float) -> dict[str, Any]:
                 lambda: [opensees.roof_accel_stepped(buildings[i], motion) for i in SAMPLE],
                 lambda: [opensees.roof_accel(buildings[i], motion) for i in SAMPLE],
             )
-        (everywhere,) = race(ours)
+        (everywhere,) = race(ours, rounds=10)
     roof = np.asarray(engine.result.roof_accel)
     assert relative_error(roof[SAMPLE], np.array(stepped.result)) < 1e-7
     assert relative_error(roof, loop.result) < 1e-7
     peer = min(stepped.seconds, recorded.seconds) / len(SAMPLE)
     return {
         "Hz": f"{lowest}-{highest}",
-        "yielding": np.mean(3.5 * engine.result.peak_drift_ratio.max(-1) > 0.0105),
+        "yielding": np.mean(3.5 * np.asarray(engine.result.peak_drift_ratio).max(-1) > 0.0105),
         "compile s": engine.compile_seconds,
         "ms/run": 1e3 * engine.seconds / RUNS,
         "OpenSees ms": 1e3 * peer,

@@ -4,7 +4,8 @@ import os
 import platform
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -37,13 +38,21 @@ def race(*functions: Callable[[], Any], rounds: int = 5) -> list[Timing]:
 
 @contextmanager
 def one_core() -> Iterator[None]:
-    """Pin this thread and those that it starts. Linux only."""
+    """Pin every thread of the process. Linux only."""
+
+    def allow(cores: set[int]) -> None:
+        for thread in Path("/proc/self/task").iterdir():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread.name), cores)
+
+    # XLA sizes its thread pools on first use, which must see all the cores.
+    jm.response_spectrum(long_motion(2), 1.0)
     cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
+    allow({min(cores)})
     try:
         yield
     finally:
-        os.sched_setaffinity(0, cores)
+        allow(cores)
 
 
 def long_motion(samples: int = 6000) -> jm.GroundMotion:

@@ -99,7 +99,7 @@ def padded_union(pieces: list[Array], places: Sequence[Any], count: int) -> Arra
     """Put each piece at its places along a first axis of `count`, with zeros where it is short."""
     xp = namespace(pieces)
     shape = (count, *map(max, zip(*(piece.shape[1:] for piece in pieces), strict=True)))
-    whole = (aligned_zeros if xp is np else xp.zeros)(shape, pieces[0].dtype)
+    whole: Any = (aligned_zeros if xp is np else xp.zeros)(shape, pieces[0].dtype)
     for place, piece in zip(places, pieces, strict=True):
         where = (place, *map(slice, piece.shape[1:]))
         if xp is np:

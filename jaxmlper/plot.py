@@ -114,9 +114,9 @@ def plot_response(response: Response) -> Figure:
     if response.shape:
         return plot_drift_profile(response)
     if response.storey_force is not None:
-        layout, size = "HH;DL", (9, 6.5)
+        layout, size = "HH;DL", (9.0, 6.5)
     else:
-        layout, size = ("D", (5.5, 4)) if response.roof_accel is None else ("HHD", (11, 3.8))
+        layout, size = ("D", (5.5, 4.0)) if response.roof_accel is None else ("HHD", (11, 3.8))
     figure, axes = plt.subplot_mosaic(layout, figsize=size, layout="constrained")
     panels: dict[str, Any] = {"H": plot_history, "D": plot_drift_profile, "L": plot_hysteresis}
     for key, ax in axes.items():

@@ -16,7 +16,3 @@ def irregular(seed, storeys=3, batch=(), yield_displacement=0.006, **properties)
     mass, stiffness, strength = rng.lognormal(0, 0.2, (3, *batch, storeys))
     law = jm.Bilinear(yield_displacement * strength, rng.uniform(0.02, 0.3, (*batch, storeys)))
     return jm.ShearBuilding(1e5 * mass, 1e8 * stiffness, **{"law": law, **properties})
-
-
-def relative_error(found, expected):
-    return np.linalg.norm(np.asarray(found) - expected) / np.linalg.norm(expected)

@@ -58,7 +58,16 @@ def drift(frequency):
     return jm.simulate(buildings, strong_motion()).peak_drift_ratio
 
 frequencies, used, compiled = np.linspace(1, 5, 301), set(), batching._compiled
-batching._compiled = lambda *key: used.add(key[-1]) or compiled(*key)
+
+def watched(*key):
+    def call(*inputs):
+        results = compiled(*key)(*inputs)
+        used.update(jax.tree.leaves(results)[0].devices())
+        return results
+
+    return call
+
+batching._compiled = watched
 direct = drift(frequencies)
 assert used == set(jax.devices()) and len(used) == 4
 np.testing.assert_allclose(direct[::50], drift(frequencies[::50]), rtol=1e-4)

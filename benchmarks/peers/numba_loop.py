@@ -1,4 +1,4 @@
-"""The loop that a researcher would write in Numba: one run at a time, Newton with a Thomas solve."""
+"""A plain Numba loop: one run at a time, Newton with a Thomas solve."""
 
 import numba
 import numpy as np

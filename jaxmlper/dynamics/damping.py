@@ -39,7 +39,7 @@ class Rayleigh(eqx.Module):
 class DampingMatrix(NamedTuple):
     """M^-½·C·M^-½, with coefficients such that C ≤ per_mass·M + per_stiffness·K."""
 
-    matrix: Array
+    matrix: Any
     per_mass: Array
     per_stiffness: Array
     is_rayleigh: bool

@@ -90,7 +90,7 @@ def _converge(
 
         def overshoots(share: Array) -> Array:
             defect = resist(trial.drift + share * change.drift)[0] - foreseen - share * shift
-            return sum(defect * change.drift) > 0
+            return jnp.greater(sum(defect * change.drift), 0)
 
         # Full steps can cycle between a law's branches. The line's lowest energy cannot.
         share = _bisect(overshoots, pending, jnp.where(count < _FULL_STEPS, 0, _BISECTIONS))

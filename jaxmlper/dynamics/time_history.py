@@ -117,7 +117,9 @@ class TimeHistory:
         stepper = Shaking(run.substeps, self.solver, self.output, storeys, height, *limits)
 
         zeros = jnp.zeros_like(storeys.mass)
-        rest = Kinematics(first_sample, *[zeros] * 4, building.law.initial_state(zeros))
+        rest = Kinematics(
+            first_sample, zeros, zeros, zeros, zeros, building.law.initial_state(zeros)
+        )
         work = (zeros, zeros, zeros) if self.output == "full" else None
         return stepper, State(self.solver.start(storeys, rest), zeros, zeros, work)
 

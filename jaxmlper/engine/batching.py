@@ -66,7 +66,7 @@ def _samples(inputs: Arrays) -> int:
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
-def _run_chunk(program: Program, tree: Any, capacity: int, flat: Arrays, starts: Array) -> Arrays:
+def _run_chunk(program: Program, tree: Any, capacity: int, flat: Arrays, starts: Any) -> Arrays:
     with jax.default_matmul_precision("highest"):
         return program(jax.tree.unflatten(tree, jax.tree.leaves(flat)), starts, capacity)
 
@@ -102,19 +102,20 @@ class _Chunk(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def _result_shapes(chunk: _Chunk, x64: bool) -> Arrays:
-    return _run_chunk.eval_shape(*chunk)
+def _traced(chunk: _Chunk, x64: bool) -> tuple[Any, Arrays]:
+    traced = _run_chunk.trace(*chunk)
+    return traced, traced.out_info
 
 
 @lru_cache(maxsize=256)
 def _compiled(chunk: _Chunk, x64: bool, device: Any) -> Any:
     with jax.default_device(device):
-        return _run_chunk.lower(*chunk).compile()
+        return _traced(chunk, x64)[0].lower().compile()
 
 
 def output_shapes(program: Program, inputs: Arrays, runs: int) -> Arrays:
     """The shapes of a batch's results."""
-    shapes = _result_shapes(_Chunk.of(program, inputs, runs), jax.config.read("jax_enable_x64"))
+    _, shapes = _traced(_Chunk.of(program, inputs, runs), jax.config.read("jax_enable_x64"))
     return Arrays(
         jax.tree.map(lambda x: _shaped(x, runs), shapes.values),
         jax.tree.map(lambda x: _shaped(x, runs, _samples(inputs)), shapes.histories),
@@ -133,7 +134,8 @@ def _private_cpu() -> Any:
 
     JAX's own would hand the work to its thread pool, and deadlock when called back from there.
     """
-    return xla_client.make_cpu_client(asynchronous=False).local_devices()[0]
+    client: Any = xla_client.make_cpu_client(asynchronous=False)
+    return client.local_devices()[0]
 
 
 def _devices() -> list[Any]:

@@ -33,8 +33,8 @@ def _kernel(inputs: list[Array], function: Callable[[Any], Any]) -> Any:
         # The tag goes to whatever made a result, which must be this call.
         return lax.optimization_barrier(results)
 
-    # XLA in jax 0.10 aborts the process if a kernel has an input that it never reads, whether
-    # because it is dead or because it is a constant that has been copied in. The barrier hides those.
+    # XLA in jax 0.10 aborts the process if a kernel has an input that it never reads: a dead
+    # one, or a constant that it has copied in. The barrier hides which inputs are constants.
     results = jax.jit(reading_every_input)(lax.optimization_barrier(inputs))
     return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
 
@@ -120,7 +120,7 @@ def like(tree: Any, sparse: Any) -> Any:
 def any_lane(flags: Array) -> Array:
     """Whether any flag is above zero. Adding slices is vectorised, where a reduction is not."""
     while len(flags) > 4 and len(flags) % 4 == 0:
-        flags = sum(jnp.split(flags, 4))
+        flags = reduce(jnp.add, jnp.split(flags, 4))
     return flags.sum() > 0
 
 

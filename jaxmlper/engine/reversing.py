@@ -6,14 +6,13 @@ reverse them itself.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxmlper.engine.dependence import all_used_keys, upstream, used_keys
 from jaxmlper.engine.kernels import (
     as_one_kernel,
     empty_rows,
@@ -32,8 +31,8 @@ from jaxmlper.engine.marching import (
     Passage,
     Stepper,
     march,
-    take_substep,
 )
+from jaxmlper.engine.pruning import Named, PrunedStep, Varies, only
 
 _TAPE = 1 << MAX_SUBSTEPS.bit_length()
 
@@ -42,8 +41,8 @@ _TAPE = 1 << MAX_SUBSTEPS.bit_length()
 def replay(arguments: tuple[tuple[Stepper, Any, Array | None], Passage, Ground]) -> Any:
     """Stand in for a march whose outcome is known, and give it a reverse.
 
-    The first argument is the stepper, its first state, and zeros whose cotangent will be the ground's.
-    Returns the states after the record and after free vibration, and blank histories.
+    It takes the stepper, its first state, and zeros whose cotangent will be the ground's. It
+    returns the states after the record and after free vibration, and blank histories.
     """
     (stepper, state, _), passage, ground = arguments
     blank = lanes_first(empty_rows(ground.capacity, stepper.observe(state)))
@@ -61,7 +60,7 @@ def _replay_backward(residuals: None, bars: Any, perturbed: Any, arguments: Any)
     state_bar, free_bar, histories_bar = bars
     wanted, moved, shaken = perturbed[0]
     stepper_bar = jax.tree.map(jnp.zeros_like, eqx.filter(stepper, wanted))
-    varies = _Varies(wanted, moved, bool(shaken))
+    varies = Varies(wanted, moved, bool(shaken))
     if jax.tree.leaves(free_bar):
         # Few gradients need the free vibration, so its checkpoints are not kept but made again.
         nothing = jnp.zeros_like(ground.values, shape=1), jnp.zeros_like(ground.starts)
@@ -77,68 +76,17 @@ def _replay_backward(residuals: None, bars: Any, perturbed: Any, arguments: Any)
     return found, *jax.tree.map(lambda _: None, (passage, ground))
 
 
-class _Varies(NamedTuple):
-    """Which of the stepper's leaves, the first state's leaves and the ground are differentiated."""
-
-    stepper: Any
-    state: Any
-    ground: bool
-
-
 def _march_back(
     stepper: Stepper,
-    varies: _Varies,
+    varies: Varies,
     passage: Passage,
     ground: Ground,
     bars: Any,
     histories_bar: Any,
 ) -> Any:
-    """Carry the cotangents of the stepper, the state and the ground back to the first sample.
-
-    States are dictionaries of named leaves here, so that only those that matter are repeated,
-    taped and given cotangents.
-    """
+    """Carry the cotangents of the stepper, the state and the ground back to the first sample."""
+    stepper_bar, state_bar, ground_bar = bars
     most, reached = stepper.most_substeps(), passage.record.reached
-    varied, fixed = eqx.partition(stepper, varies.stepper)
-    structure = jax.tree.structure(passage.record.state)
-
-    def named(state: Any) -> dict[str, Any]:
-        leaves = structure.flatten_up_to(state)
-        return {f"state {i}": leaf for i, leaf in enumerate(leaves) if leaf is not None}
-
-    zeros = jax.tree.map(jnp.zeros_like, named(passage.record.state))
-
-    def parts(inputs: dict[str, Any]) -> tuple[Stepper, Any]:
-        state = structure.unflatten([inputs.get(key, zero) for key, zero in zeros.items()])
-        return eqx.combine(inputs.get("stepper", varied), fixed), state
-
-    def advance(inputs: dict[str, Any], live: Array, left: Array) -> dict[str, Any]:
-        return named(take_substep(*parts(inputs), inputs["target"], live, left))
-
-    def observe(inputs: dict[str, Any]) -> Any:
-        stepper, state = parts(inputs)
-        return like(stepper.observe(state), histories_bar)
-
-    example, when = (
-        zeros | {"stepper": varied, "target": ground.at(reached[0])},
-        (reached > 0, reached[0]),
-    )
-    sources = used_keys(advance, example, *when)
-    repeated = upstream(set(named(bars[1])) | all_used_keys(observe, example), sources) & set(zeros)
-    origins = {"stepper", *(key for key, flag in named(varies.state).items() if flag)}
-    origins |= {"target"} if varies.ground else set()
-    carried = {key for key in repeated if upstream({key}, sources) & origins}
-
-    def substep_back(inputs: dict[str, Any], state_bar: Any, live: Array, left: Array) -> Any:
-        def step(free: dict[str, Any]) -> Any:
-            return _only(advance(inputs | free, live, left), carried)
-
-        free = {"stepper": varied} | _only(zeros | inputs, carried | origins & {"target"})
-        return jax.vjp(step, free)[1](state_bar)[0]
-
-    def observe_back(state: dict[str, Any], seen_bar: Any) -> Any:
-        free = {"stepper": varied} | _only(zeros | state, carried)
-        return jax.vjp(lambda free: observe(state | free), free)[1](seen_bar)[0]
 
     def seen_bar(time: Array) -> Any:
         def usable(bar: Array) -> Array:
@@ -147,39 +95,39 @@ def _march_back(
 
         return jax.tree.map(usable, lanes_last(row(histories_bar, time, axis=1)))
 
-    taped = all_used_keys(substep_back, example, _only(zeros, carried), *when)
-    taped = repeated & (taped | all_used_keys(observe_back, example, seen_bar(reached[0])))
+    step = PrunedStep(stepper, passage.record.state, varies, state_bar, seen_bar(reached[0]))
 
     def slot(time: Array, done: Any) -> Array:
         return (time * most + done) & (_TAPE - 1)
 
-    def flattened(state: dict[str, Any]) -> dict[str, Any]:
+    def flattened(state: Named) -> Named:
         # XLA copies one long row with vector instructions, but short ones value by value.
-        return jax.tree.map(jnp.ravel, _only(state, taped))
+        return jax.tree.map(jnp.ravel, only(state, step.taped))
 
-    def recall(tape: Any, time: Array, done: Any) -> dict[str, Any]:
-        return {k: x.reshape(zeros[k].shape) for k, x in row(tape, slot(time, done)).items()}
+    def recall(tape: Named, time: Array, done: Any) -> Named:
+        rows = row(tape, slot(time, done))
+        return {key: flat.reshape(step.zeros[key].shape) for key, flat in rows.items()}
 
     def record(time: Array, carry: Any) -> Any:
         aim, live = {"target": ground.at(time)}, time < reached
 
         def substep(done: Array, carry: Any) -> Any:
             state, tape = carry
-            state = _only(advance(state | aim, live, most - done), repeated)
-            state |= jax.tree.map(computed_once, _only(state, taped))
+            state = only(step.advance(state | aim, live, most - done), step.repeated)
+            state |= jax.tree.map(computed_once, only(state, step.taped))
             return state, with_row(tape, slot(time, done + 1), flattened(state))
 
         return lax.fori_loop(0, most, substep, carry)
 
-    def unwind(time: Array, tape: Any, carry: Any) -> Any:
+    def unwind(time: Array, tape: Named, carry: Any) -> Any:
         totals, ground_bar = carry
         aim, live = {"target": ground.at(time)}, time < reached
-        totals = _add(totals, observe_back(recall(tape, time, most), seen_bar(time)))
+        totals = _add(totals, step.observe_back(recall(tape, time, most), seen_bar(time)))
 
-        def substep(undone: Array, totals: Any) -> Any:
+        def substep(undone: Array, totals: Named) -> Named:
             before = recall(tape, time, most - 1 - undone)
-            found = substep_back(before | aim, _only(totals, carried), live, undone + 1)
-            return found | _add(*(_only(x, {"stepper", "target"}) for x in (totals, found)))
+            found = step.advance_back(before | aim, only(totals, step.carried), live, undone + 1)
+            return found | _add(*(only(x, {"stepper", "target"}) for x in (totals, found)))
 
         totals |= {"target": jnp.zeros_like(aim["target"])} if varies.ground else {}
         totals = lax.fori_loop(0, most, substep, totals)
@@ -190,7 +138,7 @@ def _march_back(
         stop, tape, bars = carry
         index = lax.div(stop - 1, jnp.int32(SEGMENT))
         first = jnp.maximum(index * SEGMENT, 1)
-        state = row(_only(named(passage.checkpoints), repeated), index)
+        state = row(only(step.named(passage.checkpoints), step.repeated), index)
         tape = with_row(tape, slot(first, 0), flattened(state))
         _, tape = lax.fori_loop(first, stop, record, (state, tape))
         # The tape is a ring, so it has lost the start of a segment of many substeps.
@@ -199,16 +147,12 @@ def _march_back(
         return stop - count, tape, bars
 
     def whole() -> Any:
-        totals = {"stepper": bars[0]} | _only(zeros | named(bars[1]), carried)
-        start = ground.samples.max(), empty_rows(_TAPE, flattened(zeros)), (totals, bars[2])
+        totals = {"stepper": stepper_bar} | only(step.zeros | step.named(state_bar), step.carried)
+        start = ground.samples.max(), empty_rows(_TAPE, flattened(step.zeros)), (totals, ground_bar)
         return lax.while_loop(lambda carry: carry[0] > 1, piece, start)[2]
 
     totals, ground_bar = as_one_kernel(whole)
-    return totals["stepper"], structure.unflatten(map(totals.get, zeros)), ground_bar
-
-
-def _only(named: dict[str, Any], keys: set[str]) -> dict[str, Any]:
-    return {key: value for key, value in named.items() if key in keys}
+    return totals["stepper"], step.unnamed(totals), ground_bar
 
 
 def _add(first: Any, second: Any) -> Any:

@@ -88,8 +88,10 @@ class PeakResponses:
         first = jnp.where(jnp.abs(x) < 1, 1 + x * second, (jnp.exp(x) - 1) / x)
         gain = -angle / root
         pairs = [(z.real, z.imag) for z in (x * first, gain * (first - second), gain * second)]
-        stepper = Oscillators(valid.astype(jnp.int32), *pairs, (2 * ratio * root, 1 - 2 * ratio**2))
-        return stepper, State(first_sample, *[jnp.zeros_like(angle)] * 4, jnp.abs(first_sample))
+        pairs.append((2 * ratio * root, 1 - 2 * ratio**2))
+        zeros = jnp.zeros_like(angle)
+        state = State(first_sample, zeros, zeros, zeros, zeros, jnp.abs(first_sample))
+        return Oscillators(valid.astype(jnp.int32), *pairs), state
 
     def finish(self, stepper: Oscillators, state: State, final: State) -> tuple[Array, ...]:
         valid = stepper.running(state)

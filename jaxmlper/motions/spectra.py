@@ -41,18 +41,18 @@ class Spectrum(eqx.Module):
         sa: Absolute acceleration, in m/s².
     """
 
+    names: Labels = eqx.field(static=True)
     periods: jax.Array
     damping: jax.Array
     psa: jax.Array
     sd: jax.Array
     sa: jax.Array
-    names: Labels = eqx.field(static=True)
 
     def to_frame(self) -> pd.DataFrame:
         """One row per motion and period."""
         import pandas as pd
 
-        columns = {
+        columns: dict[str, Any] = {
             "motion": self.names.spread(self.psa.shape),
             "period (s)": self.periods,
             "damping": self.damping,
@@ -109,7 +109,7 @@ def response_spectrum(
     peaks, _ = run_batch(PeakResponses(count), *plan)
     arrays = _ordinates(periods, damping, peaks, records.shape + shape)
     names = records.labels([motion.name for motion in records.items], len(shape))
-    return Spectrum(*jax.device_put((periods, damping, *arrays)), names)
+    return Spectrum(names, *jax.device_put((periods, damping, *arrays)))
 
 
 def _requirements(periods: Array, damping: Array) -> Iterator[Requirement]:

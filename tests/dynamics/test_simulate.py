@@ -6,8 +6,9 @@ import pytest
 from jax import monitoring
 
 import jaxmlper as jm
+from benchmarks.timing import relative_error
 from jaxmlper.dynamics import equilibrium
-from tests.samples import irregular, relative_error, strong_motion
+from tests.samples import irregular, strong_motion
 
 SOLVERS = [None, jm.Newmark(), jm.Newmark(substeps=1)]
 

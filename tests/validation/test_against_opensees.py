@@ -6,7 +6,8 @@ import pytest
 import jaxmlper as jm
 from benchmarks.accuracy import draw_case, errors
 from benchmarks.peers import opensees
-from tests.samples import irregular, relative_error, strong_motion
+from benchmarks.timing import relative_error
+from tests.samples import irregular, strong_motion
 
 pytestmark = pytest.mark.skipif(
     importlib.util.find_spec("openseespy") is None, reason="the opensees extra is not installed"

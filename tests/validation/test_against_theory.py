@@ -6,7 +6,8 @@ import scipy.linalg
 import scipy.signal
 
 import jaxmlper as jm
-from tests.samples import irregular, relative_error, strong_motion
+from benchmarks.timing import relative_error
+from tests.samples import irregular, strong_motion
 
 STEP = jm.GroundMotion(np.ones(400), 0.01)
 
