@@ -42,7 +42,6 @@ class DampingMatrix(NamedTuple):
     matrix: Any
     per_mass: Array
     per_stiffness: Array
-    is_rayleigh: bool
 
 
 def ratio_of(damping: Array | Rayleigh) -> Array:
@@ -62,11 +61,11 @@ def damping_matrix(damping: Array | Rayleigh, factor: Array, highest: Array) -> 
     storeys = factor.shape[-1]
     if not isinstance(damping, Rayleigh):
         matrix = 2 * damping[..., None, None] * square_root(factor)
-        return DampingMatrix(matrix, damping * highest / 2, 2 * damping / highest, False)
+        return DampingMatrix(matrix, damping * highest / 2, 2 * damping / highest)
     omega = circular_frequencies(factor)
     low, high = (omega[..., min(mode, storeys) - 1] for mode in damping.modes)
     per_stiffness = 2 * damping.ratio / (low + high)
     per_mass = per_stiffness * low * high
     matrix = per_mass[..., None, None] * jnp.eye(storeys, dtype=factor.dtype)
     matrix += per_stiffness[..., None, None] * (factor @ factor.mT)
-    return DampingMatrix(matrix, per_mass, per_stiffness, True)
+    return DampingMatrix(matrix, per_mass, per_stiffness)

@@ -10,11 +10,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxmlper.dynamics.damping import damping_matrix
+from jaxmlper.dynamics.damping import Rayleigh, damping_matrix
 from jaxmlper.dynamics.laws import AbstractLaw
 from jaxmlper.dynamics.modes import frequency_range, stiffness_factor, sum_above
 from jaxmlper.dynamics.shear_building import ShearBuilding
-from jaxmlper.engine.kernels import lanes_last
+from jaxmlper.engine.kernels import by_lane, lanes_last
 from jaxmlper.engine.linear import computed_once, less_previous, next_less, times
 
 across_storeys = less_previous  # from floors' motions to storeys' deformations
@@ -54,21 +54,11 @@ class Storeys(eqx.Module):
     def of(cls, building: ShearBuilding, step: Array, implicit: bool) -> Storeys:
         """Prepare a `[lanes]` batch of buildings for steps of the given length."""
         mass, stiffness = jnp.asarray(building.mass), jnp.asarray(building.net_stiffness)
-        factor = stiffness_factor(mass, stiffness)
-        identity = jnp.eye(building.storeys, dtype=mass.dtype)
-        # LAPACK may never return from an infinite matrix.
-        factor = jnp.where(jnp.isfinite(factor).all((1, 2), keepdims=True), factor, identity)
-        damping = damping_matrix(building.damping, factor, frequency_range(mass, stiffness)[1])
-        half, square = step[:, None, None] / 2, factor @ factor.mT
-        resisting = damping.matrix + half * square if implicit else damping.matrix
-        lower = lax.linalg.cholesky(identity + half * resisting)
-        divide = partial(lax.linalg.triangular_solve, lower, left_side=True, lower=True)
-        drag = divide(divide(resisting), transpose_a=True)
-
+        factor, highest = stiffness_factor(mass, stiffness), frequency_range(mass, stiffness)[1]
+        half = step[:, None, None] / 2
+        matrices = partial(_scaled_matrices, implicit)
+        damping, drag, omitted = by_lane(matrices, factor, building.damping, highest, half)
         per_mass, per_stiffness = damping.per_mass[:, None], damping.per_stiffness[:, None]
-        omitted = (
-            damping.matrix - per_mass[..., None] * identity - per_stiffness[..., None] * square
-        )
         root = jnp.sqrt(mass)
         leftover = 2 * half * sum_above(omitted * root[:, :, None] * root[:, None, :])
         unscale = root[:, :, None] / root[:, None, :]
@@ -83,7 +73,7 @@ class Storeys(eqx.Module):
             drag=drag * unscale,
             newton_mass=mass * (1 + half[:, 0] * per_mass),
             newton_stiffness=half[:, 0] * per_stiffness * stiffness,
-            leftover=None if damping.is_rayleigh else jnp.asarray(leftover),
+            leftover=None if isinstance(building.damping, Rayleigh) else jnp.asarray(leftover),
         )
         return lanes_last(storeys)
 
@@ -122,3 +112,17 @@ class Storeys(eqx.Module):
         spring = self.newton_stiffness + (self.step / 2) ** 2 * tangent
         _, folded = lax.scan(fold, (zero, zero), (self.newton_mass, spring, load), reverse=True)
         return lax.scan(unfold, zero, folded)[1]
+
+
+def _scaled_matrices(implicit: bool, factor: Array, given: Any, highest: Array, half: Array) -> Any:
+    """The damping, the drag, and the damping that Newton's matrix omits, all scaled by M^-½."""
+    identity = jnp.eye(factor.shape[-1], dtype=factor.dtype)
+    # LAPACK may never return from an infinite matrix.
+    factor = jnp.where(jnp.isfinite(factor).all((-2, -1), keepdims=True), factor, identity)
+    damping, square = damping_matrix(given, factor, highest), factor @ factor.mT
+    resisting = damping.matrix + half * square if implicit else damping.matrix
+    lower = lax.linalg.cholesky(identity + half * resisting)
+    divide = partial(lax.linalg.triangular_solve, lower, left_side=True, lower=True)
+    per_mass, per_stiffness = (x[..., None, None] for x in damping[1:])
+    omitted = damping.matrix - per_mass * identity - per_stiffness * square
+    return damping, divide(divide(resisting), transpose_a=True), omitted

@@ -45,6 +45,18 @@ def _kernel_jvp(primals: Any, tangents: Any) -> Any:
     return as_one_kernel(lambda: eqx.filter_jvp(function, (inputs,), tangents[:1]))
 
 
+def by_lane(function: Callable[..., Any], matrices: Array, *others: Any) -> Any:
+    """Apply a function that factorises `[lanes, n, n]` matrices, and broadcasts over lanes.
+
+    On the CPU, jaxlib hands a batch of over 200,000 operations, at about 10·n³ a matrix, to its
+    thread pool and waits. If every thread of the pool does so, they deadlock.
+    """
+    lanes, size, _ = matrices.shape
+    if jax.default_backend() != "cpu" or lanes == 1 or lanes * size**3 < 5000:
+        return function(matrices, *others)
+    return lax.map(lambda one: function(*one), (matrices, *others))
+
+
 def lanes_last(tree: Any) -> Any:
     return jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), tree)
 

@@ -184,6 +184,14 @@ def test_jit_keeps_float64_across_many_chunks(float64):
     assert relative_error(compiled, np.asarray(jm.simulate(buildings, motion).roof_accel)) < 1e-12
 
 
+def test_chunks_of_tall_buildings_run_side_by_side():
+    """Factorising whole chunks of these at once can deadlock the threads."""
+    buildings, motion = irregular(11, 20, batch=(640,)), strong_motion(50)
+    peaks = [jm.simulate(buildings, motion).peak_drift_ratio for _ in range(5)]
+    alone = jm.simulate(buildings[333], motion).peak_drift_ratio
+    np.testing.assert_allclose([each[333] for each in peaks], [alone] * 5, rtol=1e-3)
+
+
 def test_nested_vmaps_over_motions_and_steps():
     building, accel = irregular(10), strong_motion().accel
 
