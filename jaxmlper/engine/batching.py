@@ -159,6 +159,8 @@ def threaded(
     x64 = jax.config.read("jax_enable_x64")
     devices = [_private_cpu()] if nested else _devices()[:count]
     compiled = [_compiled(chunk, x64, device) for device in devices]
+    # Spare threads keep the cores busy while XLA passes a chunk between threads of its own.
+    workers = max(len(devices), _cores() * 3 // 2 if devices[0].platform == "cpu" else 1)
     results = jax.tree.leaves(output_shapes(program, shapes, runs))
     cuts = [tuple(map(slice, x.shape[1:])) for x in results]
 
@@ -179,7 +181,7 @@ def threaded(
                 output[share] = np.asarray(result)[: len(share), *cut]
             return len(share)
 
-        _spread(run, count, max(len(devices), _cores() * (devices[0].platform == "cpu")), runs)
+        _spread(run, count, workers, runs)
         return outputs
 
     return launch
