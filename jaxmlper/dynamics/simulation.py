@@ -103,9 +103,30 @@ def _stacked(buildings: list[ShearBuilding], dtype: np.dtype) -> ShearBuilding:
         flat = [xp.asarray(x, dtype).reshape(math.prod(batch), -1) for x in leaves]
         return xp.concatenate(xp.broadcast_arrays(*flat))
 
+    def per_building(building: ShearBuilding) -> Any:
+        return building.damping, building.collapse_drift_ratio
+
     stacked = jax.tree.map(join, *buildings)
-    per_building = lambda b: (b.damping, b.collapse_drift_ratio)  # noqa: E731
     return eqx.tree_at(per_building, stacked, jax.tree.map(xp.ravel, per_building(stacked)))
+
+
+def _substeps(
+    buildings: ShearBuilding, table: MotionTable, solver: AbstractSolver
+) -> tuple[Array, Requirement]:
+    """The count for each building and motion, and what it takes for that count to be usable."""
+    xp, dt = namespace(buildings, table), table.dt
+    lowest, highest = (x[:, None] for x in frequency_range(buildings.mass, buildings.net_stiffness))
+    if solver.substeps is not None:
+        needed = dt * solver.stable_rate(highest)
+        name = "the number of substeps that keeps CentralDifference stable"
+        wording = f"be below the {solver.substeps} asked for"
+        stable = Requirement(name, needed, needed < solver.substeps, wording)
+        return xp.full(needed.shape, solver.substeps), stable
+    ratio, duration = least_ratio(buildings.damping)[:, None], dt * table.samples.astype(dt.dtype)
+    needed = xp.ceil(dt * solver.accurate_rate(lowest, highest, ratio, duration))
+    name = "the number of substeps that so stiff a building needs"
+    wording = f"be at most {MAX_SUBSTEPS} (check the units, or pass solver=Newmark(substeps=...))"
+    return needed, Requirement(name, needed, needed <= MAX_SUBSTEPS, wording)
 
 
 @jit_if_traced
@@ -114,24 +135,8 @@ def _plan(buildings: ShearBuilding, table: MotionTable, solver: AbstractSolver) 
     xp = namespace(buildings, table)
     count, motions = len(buildings.mass), len(table.dt)
     enforce(buildings.requirements())
-    frozen, dt = (jax.lax.stop_gradient if xp is not np else lambda x: x)((buildings, table.dt))
-    lowest, highest = (x[:, None] for x in frequency_range(frozen.mass, frozen.net_stiffness))
-    if solver.substeps is None:
-        ratio, duration = least_ratio(frozen.damping)[:, None], dt * table.samples.astype(dt.dtype)
-        substeps = xp.ceil(dt * solver.accurate_rate(lowest, highest, ratio, duration))
-        name = "the number of substeps that so stiff a building needs"
-        advice = (
-            f"be at most {MAX_SUBSTEPS} (check the units, or pass solver=Newmark(substeps=...))"
-        )
-        feasible = Requirement(name, substeps, substeps <= MAX_SUBSTEPS, advice)
-    else:
-        substeps, needed = (
-            xp.full((count, motions), solver.substeps),
-            dt * solver.stable_rate(highest),
-        )
-        advice = f"be below the {solver.substeps} asked for"
-        name = "the number of substeps that keeps CentralDifference stable"
-        feasible = Requirement(name, needed, needed < substeps, advice)
+    frozen = (buildings, table) if xp is np else jax.lax.stop_gradient((buildings, table))
+    substeps, feasible = _substeps(*frozen, solver)
     enforce([feasible])
     valid = all_met(buildings.requirements(), count)[:, None] & table.valid & feasible.met
     substeps = xp.where(valid, substeps, 1).astype(np.int32).ravel()
@@ -146,16 +151,12 @@ def _plan(buildings: ShearBuilding, table: MotionTable, solver: AbstractSolver) 
 def _merged(parts: list[Any], places: tuple[tuple[int, ...], ...], shape: tuple[int, ...]) -> Any:
     """Put each group's runs in the list's order, with zeros for storeys that a building lacks."""
     xp, items = namespace(parts), sum(map(len, places))
+    runs_per_item = math.prod(shape) // items
 
     def merge(*pieces: Array) -> Array:
-        by_item = [
-            xp.asarray(x).reshape(-1, math.prod(shape) // items, *x.shape[1:]) for x in pieces
-        ]
-        whole = (
-            padded_union(by_item, list(map(np.array, places)), items)
-            if len(parts) > 1
-            else by_item[0]
-        )
+        whole, *others = [xp.asarray(x).reshape(-1, runs_per_item, *x.shape[1:]) for x in pieces]
+        if others:
+            whole = padded_union([whole, *others], list(map(np.array, places)), items)
         return whole.reshape(shape + whole.shape[2:])
 
     return jax.tree.map(merge, *parts)

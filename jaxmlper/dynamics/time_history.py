@@ -20,7 +20,7 @@ from jaxmlper.dynamics.storeys import Kinematics, Storeys, on_floors
 from jaxmlper.engine.kernels import every_row, lanes_first, running_peak
 from jaxmlper.engine.linear import computed_once
 from jaxmlper.engine.marching import Stepper
-from jaxmlper.engine.programs import lanes_for
+from jaxmlper.engine.programs import LANES, lanes_for
 
 # Free vibration that has not settled after this many first-mode periods is unloaded as it stands.
 MAX_FREE_PERIODS = 200
@@ -103,7 +103,8 @@ class TimeHistory:
     storeys: int
 
     def lanes(self, runs: int) -> int:
-        return lanes_for(runs)
+        # Full histories are too large to keep for idle lanes.
+        return 1 if self.output == "full" and runs < LANES else lanes_for(runs)
 
     def start(self, run: Run, first_sample: Array) -> tuple[Shaking, State]:
         building = run.building

@@ -15,6 +15,9 @@ from jaxmlper.engine.marching import Ground, Stepper, march
 from jaxmlper.engine.reversing import replay
 
 
+LANES = 64
+
+
 class Problem(Protocol):
     """The physics of a batch. It is hashable, and its methods see one chunk, lanes first."""
 
@@ -30,7 +33,7 @@ class Problem(Protocol):
 
 def lanes_for(runs: int) -> int:
     """Narrower chunks are left unvectorised, and are slower than taking the runs one by one."""
-    return 1 if runs <= 8 else 64
+    return 1 if runs <= 8 else LANES
 
 
 class Arrays(NamedTuple):
