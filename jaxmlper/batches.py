@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -35,12 +35,12 @@ class Listed(NamedTuple):
         return Labels.of(np.reshape(values, self.list_shape + ones))
 
 
-def listed(given: Any, kind: type) -> Listed:
+def listed(given: Any, kind: type, prepare: Callable[[Any], Any] = lambda item: item) -> Listed:
     name = kind.__name__
     if isinstance(given, kind):
-        found = Listed([given], ())
+        found = Listed([prepare(given)], ())
     elif isinstance(given, list | tuple):
-        parts = [listed(item, kind) for item in given]
+        parts = [listed(item, kind, prepare) for item in given]
         if not parts:
             raise ValueError(f"the list of {name} is empty")
         shapes = list(dict.fromkeys((part.list_shape, part.shape) for part in parts))
@@ -69,7 +69,8 @@ def refuse_oversized(runs: int, bytes_per_run: int, advice: str) -> None:
 def take(tree: Any, index: Any, shape: tuple[int, ...]) -> Any:
     """Index the leading axes of each leaf, which have `shape`, and never the axes after them."""
     xp = namespace(tree, index)
-    grids = (xp.broadcast_to(grid, shape) for grid in np.indices(shape, sparse=True))
+    # NumPy where possible, because JAX takes an index past the end for the last one.
+    grids = (namespace(index).broadcast_to(grid, shape) for grid in np.indices(shape, sparse=True))
     picked = tuple(grid[index] for grid in grids)
     return jax.tree.map(lambda x: xp.asarray(x)[picked], tree)
 
@@ -84,15 +85,18 @@ class Labels:
     @classmethod
     def of(cls, array: Any) -> Labels:
         array = np.asarray(array)
-        if array.size and (array == array.flat[0]).all():
-            return cls((), (array.flat[0].item(),))
+        if (array == array.flat[0]).all():
+            return cls((), (np.asarray(array.flat[0]).item(),))
         return cls(array.shape, tuple(array.ravel().tolist()))
 
     def spread(self, shape: tuple[int, ...]) -> np.ndarray:
         return np.broadcast_to(np.reshape(self.values, self.shape), shape)
 
     def take(self, index: Any, shape: tuple[int, ...]) -> Labels:
-        return Labels.of(self.spread(shape)[index]) if self.shape else self
+        if not self.shape:
+            return self
+        picked = np.asarray(self.spread(shape)[index])
+        return Labels.of(picked if picked.size else max(self.values))
 
 
 def padded_union(pieces: list[Array], places: Sequence[Any], count: int) -> Array:

@@ -83,6 +83,8 @@ def plot_hysteresis(
 
 def plot_drift_profile(response: Response, ax: Axes | None = None) -> Figure:
     """Peak and residual drift up the building: of one run, or of a batch's runs that ended OK."""
+    if not response.status.size:
+        raise ValueError("there are no runs to plot")
     figure, ax = _figure(ax, (5, 4))
     storeys = response.storeys.spread(response.shape).ravel()
     shown = np.ravel(response.ok) if response.shape else np.array([True])
@@ -127,14 +129,23 @@ def plot_response(response: Response) -> Figure:
 
 
 def plot_spectrum(spectrum: Spectrum, ax: Axes | None = None) -> Figure:
-    """Pseudo-acceleration against the last axis of the periods; of many motions, the median too."""
+    """Pseudo-acceleration against period for each damping; of many motions, the median too."""
     figure, ax = _figure(ax)
-    psa = np.atleast_1d(spectrum.psa) / STANDARD_GRAVITY
-    names = spectrum.names.spread(psa.shape).reshape(-1, psa.shape[-1])[:, 0]
-    periods, damping, psa = (
-        np.broadcast_to(x, psa.shape).reshape(len(names), -1)
-        for x in (spectrum.periods, spectrum.damping, psa)
-    )
+    periods, damping = np.asarray(spectrum.periods), np.asarray(spectrum.damping)
+    axes = [
+        a
+        for a in range(-periods.ndim, 0)
+        if np.ptp(periods, a).any() and not np.ptp(damping, a).any()
+    ]
+    psa = np.asarray(spectrum.psa) / STANDARD_GRAVITY
+
+    def as_curves(values: Any) -> np.ndarray:
+        values = np.broadcast_to(values, psa.shape)
+        values = np.moveaxis(values, axes[-1], -1) if axes else values[..., None]
+        return values.reshape(-1, values.shape[-1])
+
+    names = as_curves(spectrum.names.spread(psa.shape))[:, 0]
+    periods, damping, psa = map(as_curves, (periods, damping, psa))
     order = np.argsort(periods[0])
     periods, psa, ratios = periods[:, order], psa[:, order], np.unique(damping[:, 0])
     marker = "o" if len(order) < 10 else None

@@ -85,3 +85,11 @@ def test_plots_show_the_results():
         strong_motion().plot().axes[0].lines[0].get_ydata(), strong_motion().accel
     )
     plt.close("all")
+
+
+def test_a_spectrums_curves_follow_its_damping_on_any_axis():
+    spectrum = jm.response_spectrum(strong_motion(), np.array([[0.5], [1], [2]]), [0.02, 0.05])
+    lines = spectrum.plot().axes[0].lines
+    assert [line.get_label()[-10:] for line in lines] == ["2% damping", "5% damping"]
+    np.testing.assert_allclose(lines[1].get_ydata(), spectrum.psa[:, 1] / 9.80665, rtol=1e-6)
+    plt.close("all")

@@ -76,7 +76,7 @@ def _buildings(options: Namespace) -> jm.ShearBuilding:
     storeys = max(map(len, given)) if options.storeys is None else options.storeys
     if any(len(values) not in (1, storeys) for values in given):
         raise ValueError(f"--mass and --stiffness each need one value, or {storeys}: one a storey")
-    mass, stiffness = (np.broadcast_to(values, (1, storeys)) for values in given)
+    mass, stiffness = (np.broadcast_to(values, (1, max(storeys, 0))) for values in given)
     return jm.ShearBuilding(mass, stiffness, **properties)
 
 

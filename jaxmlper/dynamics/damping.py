@@ -56,12 +56,12 @@ def least_ratio(damping: Array | Rayleigh) -> Array:
     return damping.ratio * (1 if high - low <= 2 else 2 * math.sqrt(low * high) / (low + high))
 
 
-def damping_matrix(damping: Array | Rayleigh, factor: Array, highest: Array) -> DampingMatrix:
-    """Build the matrix from `stiffness_factor` and a bound on the highest circular frequency."""
+def damping_matrix(damping: Array | Rayleigh, factor: Array, tight: Array) -> DampingMatrix:
+    """Build the matrix from `stiffness_factor`. The bound is exact at the frequency `tight`."""
     storeys = factor.shape[-1]
     if not isinstance(damping, Rayleigh):
         matrix = 2 * damping[..., None, None] * square_root(factor)
-        return DampingMatrix(matrix, damping * highest / 2, 2 * damping / highest)
+        return DampingMatrix(matrix, damping * tight, damping / tight)
     omega = circular_frequencies(factor)
     low, high = (omega[..., min(mode, storeys) - 1] for mode in damping.modes)
     per_stiffness = 2 * damping.ratio / (low + high)

@@ -51,6 +51,14 @@ _FLOOR_HISTORIES = (
 )
 
 
+def _on_device(values: Array) -> Array:
+    if is_traced(values):
+        return values
+    # Results made in float64 keep it, also once float64 is no longer enabled.
+    with jax.enable_x64(True):
+        return jax.device_put(values)
+
+
 class Response(eqx.Module):
     """One run, or a batch whose leading axes are the buildings' and then the motions'.
 
@@ -126,15 +134,13 @@ class Response(eqx.Module):
             name: getattr(self, name).take(index, self.shape)
             for name in ("storeys", "samples", "names")
         }
-        storeys, samples = (
-            slice(max(labels[name].values, default=0)) for name in ("storeys", "samples")
-        )
+        storeys, samples = (slice(max(labels[name].values)) for name in ("storeys", "samples"))
         cuts: dict[str, tuple[slice, ...]] = dict.fromkeys(("status", "substeps", "dt"), ())
         cuts |= dict.fromkeys(_PEAKS, (storeys,)) | dict.fromkeys(_HISTORIES, (samples,))
         cuts |= dict.fromkeys(_FLOOR_HISTORIES, (samples, storeys))
         fields = {
             name: jax.tree.map(
-                lambda x, cut=cut: jax.device_put(x[..., *cut]),
+                lambda x, cut=cut: _on_device(x[..., *cut]),
                 take(getattr(self, name), index, self.shape),
             )
             for name, cut in cuts.items()
@@ -162,7 +168,9 @@ class Response(eqx.Module):
         run, storey = np.nonzero(
             np.arange(max(self.storeys.values)) < frame[["storeys"]].to_numpy()
         )
-        columns = {name: x.reshape(len(frame), -1)[run, storey] for name, x in peaks.items()}
+        columns = {
+            name: x.reshape(len(frame), x.shape[-1])[run, storey] for name, x in peaks.items()
+        }
         return frame.iloc[run].assign(storey=storey + 1, **columns)
 
     def plot(self) -> Figure:

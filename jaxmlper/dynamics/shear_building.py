@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
@@ -125,6 +126,20 @@ class ShearBuilding(eqx.Module):
         stiffness = xp.broadcast_to(stiffness[..., None], (*stiffness.shape, storeys))
         return cls(xp.broadcast_to(mass[..., None], stiffness.shape), stiffness, **properties)
 
+    def conformed(self) -> ShearBuilding:
+        """Read the leaves as the constructor would, if `eqx.tree_at` has changed their shapes."""
+        whole, law = np.shape(self.mass), vars(self.law)
+        batch = whole[:-1]
+        allowed = [(x, [whole]) for x in (self.mass, self.stiffness, self.storey_height)]
+        allowed += [(x, [batch]) for x in (ratio_of(self.damping), self.collapse_drift_ratio)]
+        allowed += [(x, [whole, (*batch, 1), ()][: 2 if batch else 3]) for x in law.values()]
+        if whole and all(getattr(x, "shape", None) in shapes for x, shapes in allowed):
+            return self
+        damping = self.damping
+        if isinstance(damping, Rayleigh):
+            damping = dataclasses.replace(damping)
+        return dataclasses.replace(self, law=dataclasses.replace(self.law), damping=damping)
+
     def requirements(self) -> Iterator[Requirement]:
         yield positive("mass", self.mass)
         yield positive("stiffness", self.stiffness)
@@ -173,10 +188,14 @@ class ShearBuilding(eqx.Module):
         """Natural periods in s, longest first."""
         return self.modes().periods
 
-    def __getitem__(self, index: Any) -> ShearBuilding:
-        """Pick from a batch."""
+    def __len__(self) -> int:
         if not self.batch_shape:
             raise TypeError("this is one building, not a batch")
+        return self.batch_shape[0]
+
+    def __getitem__(self, index: Any) -> ShearBuilding:
+        """Pick from a batch."""
+        len(self)
         return take(self, index, self.batch_shape)
 
     def __repr__(self) -> str:
@@ -209,7 +228,7 @@ def _batch_shape(
         if value.shape[-1:] not in [(), (1,), (storeys,)]:
             raise ValueError(
                 f"{name} has shape {value.shape}, but its last axis must be the {storeys} storeys; "
-                "for one value per building, add an axis: values[:, None]"
+                f"one value per building would have shape {(*value.shape, 1)}"
             )
     shapes = {name: value.shape[:-1] for name, value in per_storey.items()}
     shapes |= {name: value.shape for name, value in per_building.items()}

@@ -13,7 +13,6 @@ import numpy as np
 
 from jaxmlper.arrays import (
     Array,
-    Requirement,
     all_met,
     enforce,
     jit_if_traced,
@@ -21,13 +20,11 @@ from jaxmlper.arrays import (
     working_dtype,
 )
 from jaxmlper.batches import listed, padded_union, refuse_oversized
-from jaxmlper.dynamics.damping import least_ratio
-from jaxmlper.dynamics.modes import frequency_range
 from jaxmlper.dynamics.newmark import AbstractSolver, CentralDifference
 from jaxmlper.dynamics.response import Response
 from jaxmlper.dynamics.shear_building import ShearBuilding
+from jaxmlper.dynamics.substeps import choose_substeps
 from jaxmlper.dynamics.time_history import Run, TimeHistory
-from jaxmlper.engine.marching import MAX_SUBSTEPS
 from jaxmlper.engine.primitive import run_batch
 from jaxmlper.motions.record import GroundMotion
 from jaxmlper.motions.table import MotionTable, tabulate
@@ -65,7 +62,8 @@ def simulate(
         raise TypeError(f"solver must be Newmark(...) or CentralDifference(...), got {solver!r}")
     if output not in ("peaks", "roof", "full"):
         raise ValueError(f"output must be 'peaks', 'roof' or 'full', got {output!r}")
-    designs, records = listed(buildings, ShearBuilding), listed(motions, GroundMotion)
+    designs = listed(buildings, ShearBuilding, ShearBuilding.conformed)
+    records = listed(motions, GroundMotion)
     leaves = [x for b in designs.items for x in (b.mass, b.stiffness)]
     dtype = working_dtype(*leaves, *(motion.accel for motion in records.items))
     storeys = [building.storeys for building in designs.items]
@@ -110,25 +108,6 @@ def _stacked(buildings: list[ShearBuilding], dtype: np.dtype) -> ShearBuilding:
     return eqx.tree_at(per_building, stacked, jax.tree.map(xp.ravel, per_building(stacked)))
 
 
-def _substeps(
-    buildings: ShearBuilding, table: MotionTable, solver: AbstractSolver
-) -> tuple[Array, Requirement]:
-    """The count for each building and motion, and what it takes for that count to be usable."""
-    xp, dt = namespace(buildings, table), table.dt
-    lowest, highest = (x[:, None] for x in frequency_range(buildings.mass, buildings.net_stiffness))
-    if solver.substeps is not None:
-        needed = dt * solver.stable_rate(highest)
-        name = "the number of substeps that keeps CentralDifference stable"
-        wording = f"be below the {solver.substeps} asked for"
-        stable = Requirement(name, needed, needed < solver.substeps, wording)
-        return xp.full(needed.shape, solver.substeps), stable
-    ratio, duration = least_ratio(buildings.damping)[:, None], dt * table.samples.astype(dt.dtype)
-    needed = xp.ceil(dt * solver.accurate_rate(lowest, highest, ratio, duration))
-    name = "the number of substeps that so stiff a building needs"
-    wording = f"be at most {MAX_SUBSTEPS} (check the units, or pass solver=Newmark(substeps=...))"
-    return needed, Requirement(name, needed, needed <= MAX_SUBSTEPS, wording)
-
-
 @jit_if_traced
 def _plan(buildings: ShearBuilding, table: MotionTable, solver: AbstractSolver) -> tuple[Any, ...]:
     """Pair each building with each motion and choose its substeps: the arguments of `run_batch`."""
@@ -136,14 +115,15 @@ def _plan(buildings: ShearBuilding, table: MotionTable, solver: AbstractSolver) 
     count, motions = len(buildings.mass), len(table.dt)
     enforce(buildings.requirements())
     frozen = (buildings, table) if xp is np else jax.lax.stop_gradient((buildings, table))
-    substeps, feasible = _substeps(*frozen, solver)
-    enforce([feasible])
-    valid = all_met(buildings.requirements(), count)[:, None] & table.valid & feasible.met
-    substeps = xp.where(valid, substeps, 1).astype(np.int32).ravel()
+    substeps, conditions = choose_substeps(*frozen, solver)
+    enforce(conditions)
+    valid = all_met(buildings.requirements(), count)[:, None] & table.valid
+    valid = valid.ravel() & all_met(conditions, count * motions)
+    substeps = xp.where(valid, substeps.ravel(), 1).astype(np.int32)
 
     rows = xp.tile(xp.arange(motions, dtype=np.int32), count)
     paired = jax.tree.map(lambda x: xp.repeat(x, motions, axis=0), buildings)
-    run = Run(paired, table.dt[rows], substeps, valid.ravel())
+    run = Run(paired, table.dt[rows], substeps, valid)
     return run, table.accel, rows, table.samples[rows], substeps
 
 

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxmlper.dynamics.damping import Rayleigh, damping_matrix
+from jaxmlper.dynamics.damping import Rayleigh, damping_matrix, ratio_of
 from jaxmlper.dynamics.laws import AbstractLaw
 from jaxmlper.dynamics.modes import frequency_range, stiffness_factor, sum_above
 from jaxmlper.dynamics.shear_building import ShearBuilding
@@ -119,7 +119,9 @@ def _scaled_matrices(implicit: bool, factor: Array, given: Any, highest: Array, 
     identity = jnp.eye(factor.shape[-1], dtype=factor.dtype)
     # LAPACK may never return from an infinite matrix.
     factor = jnp.where(jnp.isfinite(factor).all((-2, -1), keepdims=True), factor, identity)
-    damping, square = damping_matrix(given, factor, highest), factor @ factor.mT
+    # Newton's error halves or better each time while its damping is no more than the inertia.
+    tight = highest / jnp.maximum(2, ratio_of(given) * highest * half[..., 0, 0])
+    damping, square = damping_matrix(given, factor, tight), factor @ factor.mT
     resisting = damping.matrix + half * square if implicit else damping.matrix
     lower = lax.linalg.cholesky(identity + half * resisting)
     divide = partial(lax.linalg.triangular_solve, lower, left_side=True, lower=True)

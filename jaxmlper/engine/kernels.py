@@ -45,7 +45,7 @@ def _kernel_jvp(primals: Any, tangents: Any) -> Any:
     return as_one_kernel(lambda: eqx.filter_jvp(function, (inputs,), tangents[:1]))
 
 
-def by_lane(function: Callable[..., Any], matrices: Array, *others: Any) -> Any:
+def by_lane(function: Callable[..., Any], matrices: Any, *others: Any) -> Any:
     """Apply a function that factorises `[lanes, n, n]` matrices, and broadcasts over lanes.
 
     On the CPU, jaxlib hands a batch of over 200,000 operations, at about 10·n³ a matrix, to its

@@ -14,7 +14,6 @@ from jaxmlper.engine.kernels import lanes_first, lanes_last, like
 from jaxmlper.engine.marching import Ground, Stepper, march
 from jaxmlper.engine.reversing import replay
 
-
 LANES = 64
 
 

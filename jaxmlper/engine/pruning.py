@@ -41,7 +41,7 @@ class PrunedStep:
     ) -> None:
         self._varied, self._fixed = eqx.partition(stepper, varies.stepper)
         self._structure: Any = jax.tree.structure(state)
-        self._names = [f"state {index}" for index in range(self._structure.num_leaves)]
+        self._names = [f"state {index}" for index in range(len(jax.tree.leaves(state)))]
         self._seen = seen_bar
         self.zeros = jax.tree.map(jnp.zeros_like, self.named(state))
         self._ground = {"target"} if varies.ground else set()

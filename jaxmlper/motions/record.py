@@ -18,6 +18,7 @@ from jaxmlper.arrays import (
     namespace,
     positive,
 )
+from jaxmlper.batches import take
 from jaxmlper.motions.resample import resample, resampled_length
 
 if TYPE_CHECKING:
@@ -50,11 +51,16 @@ class GroundMotion(eqx.Module):
         self.accel = as_floats(accel, "accel")
         step = as_floats(dt, "dt")
         self.dt = step if step.ndim or is_traced(step) else float(step)
-        self.name = name
+        self.name = "" if name is None else str(name)
         if self.accel.ndim == 0 or not 2 <= self.samples <= MAX_SAMPLES:
             raise ValueError(
                 f"accel needs 2 to {MAX_SAMPLES:,} samples on its last axis, "
                 f"but has shape {self.accel.shape}"
+            )
+        if self.accel.ndim == 2 and 10 * self.samples < min(100, len(self.accel)):
+            raise ValueError(
+                f"accel has shape {self.accel.shape}, which looks like a table with time down its "
+                "rows: pass its acceleration column, or put the samples on the last axis"
             )
         if step.ndim and step.shape != self.batch_shape:
             raise ValueError(
@@ -137,6 +143,13 @@ class GroundMotion(eqx.Module):
         parts = [resample(rows[members], ratio, length) for ratio, members in groups.items()]
         accel = xp.concatenate(parts)[np.argsort(np.concatenate(list(groups.values())))]
         return GroundMotion(accel.reshape(*self.batch_shape, length), step, self.name)
+
+    def __getitem__(self, index: Any) -> GroundMotion:
+        """Pick from a batch."""
+        if not self.batch_shape:
+            raise TypeError("this is one motion, not a batch")
+        dt = take(self.dt, index, self.batch_shape) if np.ndim(self.dt) else self.dt
+        return GroundMotion(take(self.accel, index, self.batch_shape), dt, self.name)
 
     def to_frame(self) -> pd.DataFrame:
         """One row per sample of a single motion. Saved as CSV, `read_record` reads it back."""

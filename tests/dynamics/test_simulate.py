@@ -264,3 +264,44 @@ def test_bad_calls_name_their_cause():
             jm.simulate(*arguments, **options)
     with pytest.raises(TypeError, match="expected a GroundMotion"):
         jm.simulate(building, motion.accel)
+
+
+@pytest.mark.parametrize("solver", [None, jm.Newmark(substeps=1)], ids=repr)
+@pytest.mark.parametrize("damping", [0.05, jm.Rayleigh(0.05)], ids=["modal", "rayleigh"])
+def test_a_nearly_rigid_storey_is_accurate_or_refused(solver, damping):
+    def run(contrast):
+        stiffness = [2e8, 2e8 * contrast, 2e8]
+        building = jm.ShearBuilding(1e5, stiffness, jm.Bilinear(0.0105, 0.1), damping)
+        return jm.simulate(building, strong_motion(), solver=solver)
+
+    with pytest.raises(ValueError, match="enable float64"):
+        run(1e5)
+    with jax.enable_x64(True):
+        stiff, rigid = jax.tree.map(np.asarray, (run(1e4), run(1e6)))
+    np.testing.assert_allclose(run(1e4).peak_drift_ratio, stiff.peak_drift_ratio, rtol=0.01)
+    assert relative_error(run(1e4).roof_accel, stiff.roof_accel) < 0.01
+    assert relative_error(rigid.roof_accel, stiff.roof_accel) < 0.01
+
+
+def test_edited_leaves_are_read_as_the_constructor_reads_them():
+    frequencies, law = [1.0, 2.0, 3.0], jm.Bilinear([0.02, 0.01, 0.005], 0.1)
+    batch = jm.ShearBuilding.uniform(3, frequencies, law=jm.Bilinear(1.0, 0.5))
+    edited = eqx.tree_at(lambda b: (b.law, b.damping), batch, (law, 0.02))
+    built = jm.ShearBuilding.uniform(3, frequencies, law=law, damping=0.02)
+    found, expected = (jm.simulate(each, strong_motion()) for each in (edited, built))
+    np.testing.assert_array_equal(found.peak_drift_ratio, expected.peak_drift_ratio)
+
+
+def test_picking_from_batches():
+    buildings, motions = irregular(0, batch=(3,)), strong_motion().scaled([0.5, 1.0])
+    total = jax.jit(lambda batch: sum(each.mass.sum() for each in batch))(buildings)
+    assert total == pytest.approx(buildings.mass.sum())
+    np.testing.assert_array_equal(motions[1].accel, strong_motion().accel)
+    with jax.enable_x64(True):
+        response = jm.simulate([irregular(0, 1), irregular(0)], [motions[0], strong_motion(99)])
+    assert response[1, 1].roof_accel.dtype == np.float64
+    nothing = response[np.zeros((2, 2), bool)]
+    assert nothing.to_frame().empty
+    assert nothing.to_frame(per_storey=True).empty
+    with pytest.raises(ValueError, match="looks like a table"):
+        jm.GroundMotion(strong_motion().to_frame(), 0.01)
