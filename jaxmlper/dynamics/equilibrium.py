@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
+from operator import and_
 from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxmlper.dynamics.storeys import Kinematics, Storeys, across_storeys, on_floors
-from jaxmlper.engine.kernels import any_lane
+from jaxmlper.engine.kernels import any_lane, every_row
 from jaxmlper.engine.linear import computed_once, times
 
 MAX_ITERATIONS = 200
@@ -26,10 +29,14 @@ class Step(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """A guess at the step's mean absolute acceleration, and the drift that it leads to."""
+    """A guess at the step's mean absolute acceleration, and the drift that it leads to.
+
+    `force` is what the storeys would have to bear for the floors to be in balance.
+    """
 
     accel: Array
     drift: Array
+    force: Array
 
 
 def _mean_velocity(step: Step, accel: Array) -> Array:
@@ -40,13 +47,8 @@ def _travel(step: Step, accel: Array) -> Array:
     return computed_once(step.length * across_storeys(_mean_velocity(step, accel)))
 
 
-def _trial(step: Step, accel: Array) -> Trial:
-    return Trial(accel, step.before.drift + _travel(step, accel))
-
-
-def _increment(step: Step, accel: Array) -> Trial:
-    """How much a trial changes with its acceleration."""
-    return Trial(accel, step.length**2 / 2 * across_storeys(accel))
+def _extra_travel(step: Step, extra_accel: Array) -> Array:
+    return computed_once(step.length**2 / 2 * across_storeys(extra_accel))
 
 
 def _bisect(too_far: Callable[[Array], Array], like: Array, count: Array) -> Array:
@@ -60,104 +62,118 @@ def _bisect(too_far: Callable[[Array], Array], like: Array, count: Array) -> Arr
 
 
 def _converge(
-    step: Step,
-    resist: Callable[[Array], Any],
-    elastic: Trial,
-    force: Any,
-    travel: Array,
-    scale: Array,
-) -> Trial:
-    """Correct an elastic solution, in which storeys that bore `force` deformed by `travel`."""
-    storeys, dtype = step.storeys, travel.dtype
-    precision = max(8 * float(jnp.finfo(dtype).eps), 1e-12)
+    step: Step, resist: Callable[[Any, Array], Any], law_state: Any, elastic: Trial, scale: Array
+) -> tuple[Trial, Any]:
+    """Correct an elastic solution until the storeys bear its forces, and commit their state."""
+    storeys, dtype = step.storeys, elastic.drift.dtype
+    precision = max(32 * float(jnp.finfo(dtype).eps), 1e-12)
 
-    def unbalanced(drift: Array, foreseen: Array) -> Array:
-        tolerance = precision * storeys.stiffness * (scale + jnp.abs(drift))
-        excess = jnp.abs(resist(drift)[0] - foreseen) - tolerance
-        worst = sum(jnp.where(excess > 0, excess, 0))
-        return computed_once(worst * step.length)
+    def balanced(trial: Trial, force: Array) -> Array:
+        tolerance = precision * storeys.stiffness * (scale + jnp.abs(trial.drift))
+        return ~(jnp.abs(force - trial.force) > tolerance)  # NaN is past help
 
-    def improve(carry: Any) -> Any:
-        count, trial, foreseen, pending = carry
-        force, tangent = resist(trial.drift)
-        tangent = computed_once(tangent)
-        load = on_floors(computed_once((force - foreseen) * (pending > 0) / 2))
-        load += jnp.where((count == MAX_ITERATIONS) & (pending > 0), jnp.nan, 0).astype(dtype)
-        change = _increment(step, storeys.solve(tangent, load))
-        shift = force - foreseen + tangent * change.drift
-        if storeys.leftover is not None:
-            shift -= times(storeys.leftover, change.accel)
-
-        def overshoots(share: Array) -> Array:
-            defect = resist(trial.drift + share * change.drift)[0] - foreseen - share * shift
-            return jnp.greater(sum(defect * change.drift), 0)
-
-        # Full steps can cycle between a law's branches. The line's lowest energy cannot.
-        share = _bisect(overshoots, pending, jnp.where(count < _FULL_STEPS, 0, _BISECTIONS))
-        trial = Trial(*(old + share * new for old, new in zip(trial, change, strict=True)))
-        foreseen += share * shift
-        return count + 1, trial, foreseen, unbalanced(trial.drift, foreseen)
+    def pending_unless(done: Array) -> Array:
+        return computed_once(jnp.where(every_row(done), 0, step.length))
 
     def iterate(carry: Any) -> Any:
-        _, trial, travel, pending = carry
-        start = 0, trial, force + storeys.net_stiffness * travel, pending
-        _, trial, spent, pending = lax.while_loop(lambda c: any_lane(c[3]), improve, start)
-        return False, trial, spent, pending
+        _, trial, law_state, pending = carry
 
+        def improve(carry: Any) -> Any:
+            count, trial, pending = carry
+            force, tangent, _ = resist(law_state, trial.drift)
+            defect, tangent = (
+                computed_once((force - trial.force) * (pending > 0)),
+                computed_once(tangent),
+            )
+            given_up = jnp.where((count == MAX_ITERATIONS) & (pending > 0), jnp.nan, 0).astype(
+                dtype
+            )
+            accel = storeys.solve(tangent, on_floors(defect) / 2 + given_up)
+            travel = _extra_travel(step, accel)
+            shift = defect + tangent * travel
+            if storeys.leftover is not None:
+                shift -= times(storeys.leftover, accel)
+
+            def moved(share: Array) -> Trial:
+                return Trial(
+                    *(x + share * dx for x, dx in zip(trial, (accel, travel, shift), strict=True))
+                )
+
+            def overshoots(share: Array) -> Array:
+                _, drift, force = moved(share)
+                return jnp.greater(sum((resist(law_state, drift)[0] - force) * travel), 0)
+
+            # Full steps can cycle between a law's branches. The line's lowest energy cannot.
+            better = moved(
+                _bisect(overshoots, pending, jnp.where(count < _FULL_STEPS, 0, _BISECTIONS))
+            )
+            return (
+                count + 1,
+                better,
+                pending_unless(balanced(better, resist(law_state, better.drift)[0])),
+            )
+
+        _, trial, pending = lax.while_loop(lambda c: any_lane(c[2]), improve, (0, trial, pending))
+        return False, trial, resist(law_state, trial.drift)[2], pending
+
+    force, _, trial_state = resist(law_state, elastic.drift)
+    unchanged = jax.tree.leaves(jax.tree.map(jnp.equal, trial_state, law_state))
+    pending = pending_unless(reduce(and_, unchanged, balanced(elastic, force)))
     # A loop of at most one turn, because `cond` would copy the trial in every elastic step.
-    pending = unbalanced(elastic.drift, force + storeys.net_stiffness * travel)
-    return lax.while_loop(lambda c: c[0], iterate, (any_lane(pending), elastic, travel, pending))[1]
+    start = any_lane(pending), elastic, law_state, pending
+    return lax.while_loop(lambda carry: carry[0], iterate, start)[1:3]
 
 
 @eqx.filter_custom_jvp
-def equilibrate(step: Step, scale: Array) -> Trial:
-    """Solve the step, which needs no iteration while it is elastic. NaN if it does not converge.
+def equilibrate(step: Step, scale: Array) -> tuple[Trial, Any]:
+    """Solve the step, and return the law's new state too. NaN if it does not converge.
 
-    `scale` is the size of drift against which rounding is judged.
+    An elastic step needs no iteration. `scale` is the drift against which rounding is judged.
     """
     storeys, before, ground, _ = step
-
-    def resist(drift: Array) -> tuple[Array, Array]:
-        return storeys.resist(before.law_state, drift)[:2]
-
     accel = storeys.accelerate(before.force, before.velocity, ground)
     travel = _travel(step, accel)
-    return _converge(step, resist, Trial(accel, before.drift + travel), before.force, travel, scale)
+    elastic = Trial(accel, before.drift + travel, before.force + storeys.net_stiffness * travel)
+    return _converge(step, storeys.resist, before.law_state, elastic, scale)
+
+
+def _outcome(step: Step, accel: Array) -> tuple[Trial, Any]:
+    before = step.before
+    drift = before.drift + _travel(step, accel)
+    force, _, law_state = step.storeys.resist(before.law_state, drift)
+    return Trial(accel, drift, jnp.where(step.length > 0, force, before.force)), law_state
 
 
 def _imbalance(step: Step, accel: Array) -> Array:
-    storeys, before, trial = step.storeys, step.before, _trial(step, accel)
-    force = (before.force + storeys.resist(before.law_state, trial.drift)[0]) / 2
-    damping = times(storeys.damping, computed_once(_mean_velocity(step, accel)))
-    return storeys.mass * computed_once(accel + damping) - on_floors(computed_once(force))
+    force = (step.before.force + _outcome(step, accel)[0].force) / 2
+    damping = times(step.storeys.damping, computed_once(_mean_velocity(step, accel)))
+    return step.storeys.mass * computed_once(accel + damping) - on_floors(computed_once(force))
 
 
 @equilibrate.def_jvp
-def _equilibrate_jvp(primals: Any, tangents: Any) -> tuple[Trial, Any]:
+def _equilibrate_jvp(primals: Any, tangents: Any) -> Any:
     (step, scale), (step_dot, _) = primals, tangents
-    solution, storeys = equilibrate(step, scale), step.storeys
+    (solution, law_state), storeys = equilibrate(step, scale), step.storeys
     tangent = computed_once(storeys.resist(step.before.law_state, solution.drift)[1])
+    half = storeys.step / 2
 
     def jacobian(accel: Array) -> Array:
-        change = _increment(step, accel)
-        inertia = storeys.mass * (accel + storeys.step / 2 * times(storeys.damping, accel))
-        return inertia - on_floors(tangent * change.drift) / 2
+        inertia = storeys.mass * (accel + half * times(storeys.damping, accel))
+        return inertia - on_floors(tangent * _extra_travel(step, accel)) / 2
 
-    def resist(drift: Array) -> tuple[Array, Array]:
-        return tangent * drift, tangent
+    def resist(_: None, drift: Array) -> tuple[Array, Array, None]:
+        return tangent * drift, tangent, None
 
     def solve(_: Any, load: Array) -> Array:
         free = computed_once(load * storeys.inverse_mass)
-        elastic = _increment(
-            step, computed_once(free - storeys.step / 2 * times(storeys.drag, free))
-        )
-        travel = computed_once(elastic.drift)
-        return _converge(
-            step, resist, Trial(elastic.accel, travel), 0, travel, jnp.abs(travel)
-        ).accel
+        accel = computed_once(free - half * times(storeys.drag, free))
+        travel = _extra_travel(step, accel)
+        elastic = Trial(accel, travel, storeys.net_stiffness * travel)
+        return _converge(step, resist, None, elastic, jnp.abs(travel))[0].accel
 
     _, imbalance = eqx.filter_jvp(lambda s: _imbalance(s, solution.accel), (step,), (step_dot,))
     if imbalance is None:
         imbalance = jnp.zeros_like(solution.accel)
     accel_dot = lax.custom_linear_solve(jacobian, -imbalance, solve, symmetric=True)
-    return solution, eqx.filter_jvp(_trial, (step, solution.accel), (step_dot, accel_dot))[1]
+    _, dots = eqx.filter_jvp(_outcome, (step, solution.accel), (step_dot, accel_dot))
+    return (solution, law_state), dots

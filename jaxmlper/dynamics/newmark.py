@@ -111,14 +111,12 @@ class Newmark(AbstractSolver):
     ) -> Kinematics:
         mean_ground = computed_once((before.ground + ground) / 2)
         length = computed_once(storeys.step * active)
-        mean = equilibrate(Step(storeys, before, mean_ground, length), scale)
-        force, _, law_state = storeys.resist(before.law_state, mean.drift)
+        mean, law_state = equilibrate(Step(storeys, before, mean_ground, length), scale)
         velocity = before.velocity + length * (mean.accel - mean_ground)
         accel = 2 * mean.accel - before.accel
-        if self.substeps is None:  # some lanes only wait for others, and will need these again
+        if self.substeps is None:  # some lanes only wait for others, and will need it again
             accel = active * accel + (1 - active) * before.accel
-            force = active * force + (1 - active) * before.force
-        return Kinematics(ground, mean.drift, velocity, accel, force, law_state)
+        return Kinematics(ground, mean.drift, velocity, accel, mean.force, law_state)
 
     def velocity(self, storeys: Storeys, state: Kinematics) -> jax.Array:
         return state.velocity
