@@ -7,7 +7,7 @@ import numpy as np
 
 import jaxmlper as jm
 from benchmarks.peers import numba_loop, opensees
-from benchmarks.timing import LAW, long_motion, one_core, race, relative_error, report
+from benchmarks.timing import LAW, long_motion, on_one_core, race, relative_error, report
 
 RUNS = 2048
 # OpenSees runs a sample that is spread evenly over the batch.
@@ -25,18 +25,13 @@ def equal_steps(lowest: float, highest: float) -> dict[str, Any]:
     rayleigh = 0.1 / (first + second)[:, None] * np.stack([first * second, np.ones(RUNS)], 1)
     arrays = np.array(buildings.mass), np.array(buildings.stiffness)
 
-    def ours() -> jm.Response:
-        return jm.simulate(buildings, motion, solver=solver)
-
     with jax.enable_x64(True):
-        with one_core():
-            engine, loop, stepped, recorded = race(
-                ours,
-                lambda: numba_loop.roof_accel(*arrays, 0.0105, 0.5, rayleigh, motion.accel, 0.01),
-                lambda: [opensees.roof_accel_stepped(buildings[i], motion) for i in SAMPLE],
-                lambda: [opensees.roof_accel(buildings[i], motion) for i in SAMPLE],
-            )
-        (everywhere,) = race(ours, rounds=10)
+        engine, loop, stepped, recorded = race(
+            lambda: jm.simulate(buildings, motion, solver=solver),
+            lambda: numba_loop.roof_accel(*arrays, 0.0105, 0.5, rayleigh, motion.accel, 0.01),
+            lambda: [opensees.roof_accel_stepped(buildings[i], motion) for i in SAMPLE],
+            lambda: [opensees.roof_accel(buildings[i], motion) for i in SAMPLE],
+        )
     roof = np.asarray(engine.result.roof_accel)
     assert relative_error(roof[SAMPLE], np.array(stepped.result)) < 1e-7
     assert relative_error(roof, loop.result) < 1e-7
@@ -50,7 +45,6 @@ def equal_steps(lowest: float, highest: float) -> dict[str, Any]:
         "x OpenSees": peer * RUNS / engine.seconds,
         "Numba ms": 1e3 * loop.seconds / RUNS,
         "x Numba": loop.seconds / engine.seconds,
-        "all cores x one": engine.seconds / everywhere.seconds,
     }
 
 
@@ -74,15 +68,13 @@ def equal_accuracy(lowest: float, highest: float) -> dict[str, Any]:
 
     # The same buildings on both sides, because their cost differs with their frequency.
     repeated = buildings[np.repeat(sample, 640)]
-    with one_core():
-        explicit, implicit, matched, passed = race(
-            lambda: jm.simulate(repeated, motion),
-            lambda: jm.simulate(repeated, motion, solver=jm.Newmark()),
-            peer(matching),
-            peer(passing),
-            rounds=2,
-        )
-    (everywhere,) = race(lambda: jm.simulate(repeated, motion))
+    explicit, implicit, matched, passed = race(
+        lambda: jm.simulate(repeated, motion),
+        lambda: jm.simulate(repeated, motion, solver=jm.Newmark()),
+        peer(matching),
+        peer(passing),
+        rounds=2,
+    )
     return {
         "Hz": f"{lowest}-{highest}",
         "substeps": np.mean(explicit.result.substeps),
@@ -92,10 +84,19 @@ def equal_accuracy(lowest: float, highest: float) -> dict[str, Any]:
         "x OpenSees": 640 * matched.seconds / explicit.seconds,
         "substeps for 2%": passing.mean(),
         "x that": 640 * passed.seconds / explicit.seconds,
-        "all cores x one": explicit.seconds / everywhere.seconds,
     }
 
 
+def seconds_for_batch() -> list[float]:
+    buildings, motion, solver = batch(1, 10), long_motion(), jm.Newmark(substeps=1)
+    (default,) = race(lambda: jm.simulate(buildings, motion), rounds=10)
+    with jax.enable_x64(True):
+        (textbook,) = race(lambda: jm.simulate(buildings, motion, solver=solver), rounds=10)
+    return [default.seconds, textbook.seconds]
+
+
 if __name__ == "__main__":
-    report("Equal steps, float64", [equal_steps(1, 10), equal_steps(1, 3)])
-    report("Equal accuracy, default settings", [equal_accuracy(1, 10)])
+    report("Equal steps, float64, one core", [on_one_core(equal_steps, 1, top) for top in (10, 3)])
+    report("Equal accuracy, default settings, one core", [on_one_core(equal_accuracy, 1, 10)])
+    gains = np.divide(on_one_core(seconds_for_batch), seconds_for_batch())
+    report("All cores against one", [dict(zip(["default", "equal steps"], gains, strict=True))])

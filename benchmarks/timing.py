@@ -1,11 +1,11 @@
 """What the benchmarks share: the clock, the cores, the record and the report."""
 
+import multiprocessing
 import os
 import platform
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -36,23 +36,15 @@ def race(*functions: Callable[[], Any], rounds: int = 5) -> list[Timing]:
     return list(map(Timing, best, np.maximum(seconds[0] - best, 0), results))
 
 
-@contextmanager
-def one_core() -> Iterator[None]:
-    """Pin every thread of the process. Linux only."""
-
-    def allow(cores: set[int]) -> None:
-        for thread in Path("/proc/self/task").iterdir():
-            with suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread.name), cores)
-
-    # XLA sizes its thread pools on first use, which must see all the cores.
-    jm.response_spectrum(long_motion(2), 1.0)
+def on_one_core(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call in a process that has one core from its start. Linux only."""
     cores = os.sched_getaffinity(0)
-    allow({min(cores)})
+    os.sched_setaffinity(0, {min(cores)})
     try:
-        yield
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            return pool.submit(function, *arguments).result()
     finally:
-        allow(cores)
+        os.sched_setaffinity(0, cores)
 
 
 def long_motion(samples: int = 6000) -> jm.GroundMotion:

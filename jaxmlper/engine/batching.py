@@ -101,16 +101,26 @@ class _Chunk(NamedTuple):
         return cls(program, jax.tree.structure(inputs), capacity, flat, starts)
 
 
+def _in_plain_context(x64: bool, device: Any, function: Callable[[], Any]) -> Any:
+    """Call in a new thread, so that no mesh or other setting of the caller's is cached."""
+
+    def call() -> Any:
+        with jax.enable_x64(x64), jax.default_device(device):
+            return function()
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(call).result()
+
+
 @lru_cache(maxsize=256)
 def _traced(chunk: _Chunk, x64: bool) -> tuple[Any, Arrays]:
-    traced = _run_chunk.trace(*chunk)
+    traced = _in_plain_context(x64, None, lambda: _run_chunk.trace(*chunk))
     return traced, traced.out_info
 
 
 @lru_cache(maxsize=256)
 def _compiled(chunk: _Chunk, x64: bool, device: Any) -> Any:
-    with jax.default_device(device):
-        return _traced(chunk, x64)[0].lower().compile()
+    return _in_plain_context(x64, device, _traced(chunk, x64)[0].lower).compile()
 
 
 def output_shapes(program: Program, inputs: Arrays, runs: int) -> Arrays:
