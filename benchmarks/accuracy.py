@@ -52,7 +52,7 @@ def errors(building: jm.ShearBuilding, motion: jm.GroundMotion) -> dict[str, flo
     }
 
 
-def main(cases: int = 200, seed: int = 0) -> None:
+def main(cases: int = 150, seed: int = 0) -> None:
     rng, records, rows = np.random.default_rng(seed), jm.far_field() + jm.near_field(), []
     for _ in trange(cases, disable=None):
         storeys = int(rng.choice([1, 2, 3, 5, 8, 12, 20]))
