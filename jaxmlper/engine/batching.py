@@ -185,7 +185,7 @@ def threaded(
             share, place = order[index * lanes :][:lanes], index % len(devices)
             filled = share if len(share) == lanes else np.resize(share, lanes)
             given = _chunk_of(sources[place], filled, chunk.capacity)
-            with jax.enable_x64(x64):
+            with jax.enable_x64(x64), jax.disable_jit(False):
                 found = jax.tree.leaves(compiled[place](given, rows[filled] * np.int32(samples)))
             for output, result, cut in zip(outputs, found, cuts, strict=True):
                 output[share] = np.asarray(result)[: len(share), *cut]
