@@ -18,7 +18,7 @@ def _primitive(name: str, function: Callable[..., Array]) -> Primitive:
     """An operation whose result is shaped like its last argument."""
     primitive = Primitive(f"jaxmlper_{name}")
     primitive.def_impl(function)
-    primitive.def_abstract_eval(lambda *arrays: arrays[-1].update(weak_type=False))
+    primitive.def_abstract_eval(lambda *arrays, **_: arrays[-1].update(weak_type=False))
     mlir.register_lowering(primitive, mlir.lower_fun(function, multiple_results=False))
     return primitive
 
@@ -54,24 +54,29 @@ ad.deflinear2(_less_previous, lambda bar, _: [-next_less(bar)])
 ad.deflinear2(_next_less, lambda bar, _: [-less_previous(bar)])
 
 
-def times(matrix: Array, vector: Array) -> Array:
+def times(matrix: Array, vector: Array, transposed: bool = False) -> Array:
     """Multiply each lane's square matrix, `[column, row, lanes]`, by its vector."""
-    return _times.bind(matrix, vector)
+    return _times.bind(matrix, vector, transposed=transposed)
 
 
-def _sum_of_columns(matrix: Array, vector: Array) -> Array:
-    terms = [column * weight for column, weight in zip(matrix, vector, strict=True)]
+def _sum_of_columns(matrix: Array, vector: Array, transposed: bool) -> Array:
+    # Sliced either way, because XLA may copy a transposed matrix anew at every step.
+    terms = [(matrix[:, i] if transposed else matrix[i]) * x for i, x in enumerate(vector)]
     return sum(terms[1:], terms[0])
 
 
-def _transpose_times(bar: Any, matrix: Any, vector: Any) -> tuple[Any, Any]:
+def _transpose_times(bar: Any, matrix: Any, vector: Any, transposed: bool) -> tuple[Any, Any]:
     if type(bar) is ad.Zero:
         return None, None
     if ad.is_undefined_primal(matrix):
-        return vector[:, None] * bar, None
-    return None, computed_once(times(matrix.swapaxes(0, 1), bar))
+        return (bar[:, None] * vector if transposed else vector[:, None] * bar), None
+    return None, computed_once(times(matrix, bar, not transposed))
 
 
 _times = _primitive("times", _sum_of_columns)
-ad.defjvp(_times, lambda dot, _, x: times(dot, x), lambda dot, matrix, _: times(matrix, dot))
+ad.defjvp(
+    _times,
+    lambda dot, _, vector, transposed: times(dot, vector, transposed),
+    lambda dot, matrix, _, transposed: times(matrix, dot, transposed),
+)
 ad.primitive_transposes[_times] = _transpose_times
