@@ -78,10 +78,10 @@ def simulate(
     for index, building in enumerate(designs.items):
         alike[building.storeys, jax.tree.structure(building)].append(index)
     parts = []
-    for (count, _), members in alike.items():
+    for members in alike.values():
         stacked = _stacked([designs.items[index] for index in members], dtype)
         plan = _plan(stacked, table, solver)
-        summary, histories = run_batch(TimeHistory(solver, output, count), *plan)
+        summary, histories = run_batch(TimeHistory(solver, output), *plan)
         parts.append(summary | histories | {"dt": plan[0].dt})
     places = tuple(tuple(members) for members in alike.values())
     return Response(

@@ -100,7 +100,6 @@ class Shaking(Stepper):
 class TimeHistory:
     solver: AbstractSolver
     output: str
-    storeys: int
 
     def lanes(self, runs: int) -> int:
         # Full histories are too large to keep for idle lanes.

@@ -140,9 +140,9 @@ def _flat_buffer(records: np.ndarray) -> np.ndarray:
 
 @cache
 def _private_cpu() -> Any:
-    """A runtime that computes in the calling thread.
+    """A synchronous runtime with a thread pool of its own.
 
-    JAX's own would hand the work to its thread pool, and deadlock when called back from there.
+    A callback occupies a thread of JAX's pool, so sending its work to that pool could deadlock.
     """
     client: Any = xla_client.make_cpu_client(asynchronous=False)
     return client.local_devices()[0]
