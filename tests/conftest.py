@@ -3,15 +3,20 @@ from pathlib import Path
 import jax
 import pytest
 
-SHARED_RECORDS = Path(__file__).parents[2] / "shared" / "data" / "records"
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of third-party data, which is not part of the repository."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the third-party data in ../shared/data are absent")
+    return SHARED_DATA
 
 
 @pytest.fixture
-def shared_records():
-    """The folder of third-party records, which is not part of the repository."""
-    if not SHARED_RECORDS.is_dir():
-        pytest.skip("the third-party records in ../shared/data/records are absent")
-    return SHARED_RECORDS
+def shared_records(shared_data):
+    return shared_data / "records"
 
 
 @pytest.fixture

@@ -1,0 +1,246 @@
+"""Maximum-likelihood fits, their standard errors and their bootstrap."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxfrag.arrays import Array, is_traced, namespace, positive, precisely, replace, to_host
+from jaxfrag.ensemble import Ensemble
+from jaxfrag.forms import Form, LogisticForm, TwoHazardForm
+from jaxfrag.likelihood import ClassWeights, Rows, padded, padded_size
+from jaxfrag.model import AbstractFragility
+from jaxfrag.monotone import Sweeps
+from jaxfrag.observations import Observations
+from jaxfrag.parametric import Estimate, ParametricFragility
+from jaxfrag.priors import GaussianPenalty, generic_covariance, generic_curves
+from jaxfrag.solve import Solution, sandwich, solve, solve_many
+from jaxfrag.terms import Features
+
+MOST_REPLICATES = 100_000
+
+
+class FitWarning(UserWarning):
+    """A result is usable, but its `notes` qualify it."""
+
+
+def warn(notes: Sequence[str]) -> None:
+    if notes:
+        warnings.warn("; ".join(notes), FitWarning, stacklevel=3)
+
+
+class _Problem(NamedTuple):
+    template: ParametricFragility
+    rows: Rows
+    penalty: GaussianPenalty
+    fallback: GaussianPenalty | None
+    """For data that do not determine the fit. A user's prior needs none."""
+
+
+def _posed(
+    observed: Observations,
+    features: Features | None = None,
+    covariates: Sequence[str] | None = None,
+    prior: AbstractFragility | None = None,
+    prior_scale: Any = 0.5,
+    class_weights: ClassWeights = None,
+    calibrate: bool = True,
+) -> tuple[Observations, _Problem]:
+    from jaxfrag.sources import aligned, require_observations, starting_curves
+
+    require_observations(observed)
+    fallback = None
+    if prior is None:
+        template = generic_curves(observed, features, covariates)
+        precision = np.linalg.inv(generic_covariance(template.form))
+        fallback = GaussianPenalty(*template.form.bounds(), template.vector, precision)
+        penalty = replace(fallback, precision=0 * precision)
+    elif features is not None:
+        raise ValueError("a prior brings its own family of curves, so features= cannot be given")
+    else:
+        observed = aligned(observed, {"the prior": prior})
+        template = starting_curves(prior, observed, covariates)
+        scale = positive(prior_scale, "prior_scale")
+        if scale.shape not in [(), (template.form.size,)]:
+            raise ValueError(f"prior_scale must be one number, or {template.form.size}")
+        precision = np.eye(template.form.size) / scale**2
+        bounds = Sweeps(template, observed).bounds_near(template.vector)
+        penalty = GaussianPenalty(*bounds, template.vector, precision)
+    rows = Rows.of(template, observed, class_weights, calibrate)
+    return observed, _Problem(template, rows, penalty, fallback)
+
+
+def _undetermined(form: Form, found: Solution, state_counts: Array) -> Array:
+    """Whether a maximum-likelihood fit is too poorly fixed by its data to be returned."""
+    widest = np.full(form.size, 30.0)
+    if not isinstance(form, LogisticForm):
+        # The steepness is within two standard errors of zero, or of infinity.
+        widest[form.k] = 0.5
+        widest[form.k + 1 :] = 3.0
+    matters = np.ones(form.size, bool)
+    if isinstance(form, TwoHazardForm):
+        matters[form.k + 2] = False  # hazards that do not interact have log C at its bound
+    xp, (lower, upper) = namespace(found, state_counts), form.bounds()
+    variance = xp.diagonal(found.covariance, axis1=-2, axis2=-1)
+    inside = (found.vector > lower + 1e-3) & (found.vector < upper - 1e-3)
+    fixed = (inside & (variance < widest**2) | ~matters).all(-1)
+    return ~(found.converged & fixed & (state_counts > 0).all(-1))
+
+
+def _chosen(condition: Array, first: Any, second: Any) -> Any:
+    xp = namespace(condition, first, second)
+    return jax.tree.map(lambda a, b: xp.where(condition, a, b), first, second)
+
+
+def _fitted(
+    observed: Observations, problem: _Problem, monotone: bool
+) -> tuple[ParametricFragility, _Problem]:
+    """The model, and the problem within the bounds that it came to need."""
+    template, rows, penalty, fallback = problem
+    form, notes = template.form, []
+    found = solve(form, rows, penalty, penalty.mean)
+
+    def again(needed: Array, changed: GaussianPenalty, note: str) -> None:
+        nonlocal found, penalty
+        if is_traced(needed) or needed:
+            penalty = _chosen(needed, changed, penalty)
+            start = _chosen(needed, penalty.mean, found.point)
+            found = solve(form, rows, penalty, start)
+            notes.extend([note] * (not is_traced(needed) and note not in notes))
+
+    regularised = np.False_
+    if fallback is not None:
+        counts = observed.state_counts
+        regularised = _undetermined(form, found, counts)
+        again(regularised, fallback, f"{_cause(counts)}, so a weak prior regularises the fit")
+    if fallback is not None and monotone and isinstance(form, LogisticForm):
+        sweeps, note = Sweeps(template, observed), "slopes are held so that the curves do not fall"
+        for bounds in (lambda _: sweeps.signed_bounds(), sweeps.tamed_bounds):
+            lower, upper = bounds(found.vector)
+            again(sweeps.descend(found.vector), replace(penalty, lower=lower, upper=upper), note)
+    estimate = estimated(observed, form, rows, found, penalty.precision)
+    estimate = replace(estimate, regularised=regularised, notes=tuple(notes))
+    vector = found.vector * _chosen(found.converged, 1.0, np.nan)
+    within = {"lower": penalty.lower, "upper": penalty.upper}
+    problem = problem._replace(
+        penalty=replace(problem.penalty, **within),
+        fallback=fallback and replace(fallback, **within),
+    )
+    return template.with_vector(vector, estimate), problem
+
+
+def _cause(counts: Array) -> str:
+    if not is_traced(counts) and (missing := np.flatnonzero(counts == 0).tolist()):
+        return f"no structure is in state {', '.join(map(str, missing))}"
+    return "the data are separated, or do not fix how damage rises with intensity"
+
+
+def estimated(
+    observed: Observations, form: Form, rows: Rows, found: Solution, precision: Array
+) -> Estimate:
+    """The uncertainty of a solution, allowing for groups and class weights."""
+    if not is_traced(found) and not found.converged:
+        raise ValueError("the fit did not converge: look for extreme intensities or covariates")
+    covariance = found.covariance
+    clusters = len(observed.group_labels) if observed.follows_groups else 0
+    if clusters or rows.class_weights is not None:
+        group = padded(observed.group_index, len(rows.state)) if clusters else None
+        with precisely(rows, found, group):
+            covariance = to_host(
+                sandwich(form, rows, found, precision, group, padded_size(clusters))
+            )
+    return Estimate(covariance, found.log_likelihood, np.False_, clusters)
+
+
+def fit_quietly(
+    observed: Observations, *, monotone: bool = True, **options: Any
+) -> ParametricFragility:
+    """`fit`, with its notes left on the model."""
+    return _fitted(*_posed(observed, **options), monotone)[0]
+
+
+def fit(
+    observed: Observations,
+    *,
+    features: Features | None = None,
+    covariates: Sequence[str] | None = None,
+    prior: AbstractFragility | None = None,
+    prior_scale: Any = 0.5,
+    class_weights: ClassWeights = None,
+    calibrate: bool = True,
+    monotone: bool = True,
+) -> ParametricFragility:
+    """Fit curves by maximum likelihood, differentiably in the data and the prior.
+
+    The curves are lognormal with one dispersion; of the two-hazard form if there are two
+    intensities; or logistic if `features` are given. Where the data do not determine them, a weak
+    prior does: `regularised` is then true, and a `FitWarning` gives the cause.
+
+    Args:
+        features: see `LogisticFragility`.
+        covariates: those that get a slope. By default all of the observations'.
+        prior: curves to shrink towards, whose family the fit takes.
+        prior_scale: the prior's standard deviation on each entry of its `vector`. For lognormal
+            curves these are the logs of the first median, the log-gaps and the dispersion.
+        class_weights: a weight per state, or "balanced".
+        calibrate: correct the probabilities for the class weights.
+        monotone: hold a logistic model's slopes so that its curves do not fall with intensity.
+
+    >>> stripes = Observations([0.2, 0.2, 0.8, 0.8], [0, 1, 0, 1], count=[9, 1, 1, 9])
+    >>> fit(stripes).median.round(3)
+    array([0.4])
+    """
+    posed = _posed(observed, features, covariates, prior, prior_scale, class_weights, calibrate)
+    model = _fitted(*posed, monotone)[0]
+    warn(model.notes)
+    return model
+
+
+def bootstrap(
+    observed: Observations,
+    replicates: int = 1000,
+    *,
+    seed: int = 0,
+    monotone: bool = True,
+    **options: Any,
+) -> Ensemble:
+    """Refit resamples of the structures, or of the groups where there are at least five.
+
+    `options` are those of `fit`. A resample that does not determine its curves is regularised as
+    in `fit`, and the notes count those.
+    """
+    if not 2 <= replicates <= MOST_REPLICATES:
+        raise ValueError(f"replicates must be from 2 to {MOST_REPLICATES:,}, not {replicates}")
+    observed, problem = _posed(observed, **options)
+    model, (_, rows, penalty, fallback) = _fitted(observed, problem, monotone)
+    form = model.form
+    if isinstance(form, LogisticForm) and monotone and fallback is not None:
+        lower, upper = Sweeps(model, observed).bounds_near(model.vector)
+        box = {"lower": np.maximum(lower, penalty.lower), "upper": np.minimum(upper, penalty.upper)}
+        penalty, fallback = replace(penalty, **box), replace(fallback, **box)
+    observed = observed.compressed()
+    weights = {"class_weights": rows.class_weights, "tilt": rows.tilt}
+    rows = Rows.of(model, observed)._replace(**weights)
+    state_counts = np.zeros((replicates, observed.n_states))
+
+    def refit(which: np.ndarray, penalty: GaussianPenalty, start: Array) -> Solution:
+        def resample(index: int) -> Any:
+            count = observed.resampled_counts(np.random.default_rng([seed, which[index]]))
+            state_counts[which[index]] = np.bincount(observed.state, count, observed.n_states)
+            return padded(count, len(rows.state)), None, penalty, start
+
+        return solve_many(form, rows, len(which), resample)[0]
+
+    found = refit(np.arange(replicates), penalty, model.vector)
+    draws, converged, notes = found.vector, found.converged, list(model.notes)
+    weak = np.flatnonzero(_undetermined(form, found, state_counts))
+    if fallback is not None and weak.size:
+        again = refit(weak, fallback, fallback.mean)
+        draws[weak], converged[weak] = again.vector, again.converged
+        notes.append(f"{weak.size} of {replicates} resamples were regularised")
+    if failed := (~converged).sum():
+        notes.append(f"{failed} of {replicates} resamples did not converge, and are left out")
+    warn(notes if failed or weak.size > replicates / 20 else model.notes)
+    return Ensemble(model, draws[converged], tuple(notes))

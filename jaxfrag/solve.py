@@ -1,0 +1,179 @@
+"""Penalised maximum likelihood: one differentiable fit, or many at once."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxfrag.arrays import Array, is_traced, precisely, to_host
+from jaxfrag.forms import Form
+from jaxfrag.likelihood import Rows, local_loss, log_likelihood, row_log_likelihood
+from jaxfrag.newton import Local, invert, local_model, minimise, restricted
+from jaxfrag.priors import AbstractPenalty
+
+T = TypeVar("T")
+
+_TOLERANCE = 1e-7
+_CELLS_AT_ONCE = 2**13
+_MOST_LANES = 32
+
+
+class Solution(NamedTuple):
+    point: Array
+    vector: Array
+    covariance: Array
+    """Of `point`: the inverse Hessian, and zero for what a bound holds."""
+    log_likelihood: Array
+    free: Array
+    converged: Array
+
+
+def _optimum(form: Form, rows: Rows, penalty: AbstractPenalty, start: Array) -> Solution:
+    def local(point: Array) -> Local:
+        vector = penalty.vector(point)
+        loss = local_loss(form, vector, rows)
+
+        def nearby(at: Array) -> Array:
+            step = penalty.vector(at) - vector
+            return loss.value + step @ (loss.gradient + loss.hessian @ step / 2) + penalty(at)
+
+        return local_model(nearby, point)
+
+    # The tolerance is in log-likelihood, so it shrinks with counts that sum to little.
+    tolerance = _TOLERANCE * jnp.minimum(rows.count.sum() / 100 + 1e-6, 1.0)
+    with jax.default_matmul_precision("highest"):
+        point, found, free, converged = minimise(
+            local, start, penalty.lower, penalty.upper, tolerance
+        )
+        covariance, definite = invert(restricted(found.hessian, free))
+        likelihood = penalty(point) - found.value
+    covariance = jnp.where(free[:, None] & free, covariance, 0.0)
+    return Solution(
+        point, penalty.vector(point), covariance, likelihood, free, converged & definite
+    )
+
+
+_solve_one = jax.jit(_optimum, static_argnums=0)
+
+
+@partial(jax.jit, static_argnums=0)
+def _solve_differentiably(
+    form: Form, rows: Rows, penalty: AbstractPenalty, start: Array
+) -> Solution:
+    """Derivatives come from the optimum's vanishing gradient, not from the search."""
+    found = _optimum(form, *jax.lax.stop_gradient((rows, penalty, start)))
+
+    def objective(point: Array) -> Array:
+        return penalty(point) - log_likelihood(form, penalty.vector(point), rows)
+
+    def stationarity(point: Array) -> Array:
+        return jnp.where(found.free, jax.grad(objective)(point), point - found.point)
+
+    # A failed search has no derivative, and must not put NaN in that of the fit that replaces it.
+    inverse = jnp.where(found.converged, found.covariance, 0.0)
+    with jax.default_matmul_precision("highest"):
+
+        def tangent_solve(linear: Callable[[Array], Array], right: Array) -> Array:
+            hessian = restricted(jax.jacfwd(linear)(right), found.free & found.converged)
+            return jnp.where(jnp.diag(inverse) > 0, invert(hessian)[0] @ right, 0.0)
+
+        point = jax.lax.custom_root(stationarity, found.point, lambda _, x: x, tangent_solve)
+        vector = penalty.vector(point)
+        likelihood = log_likelihood(form, vector, rows)
+    return found._replace(point=point, vector=vector, log_likelihood=likelihood)
+
+
+def solve(form: Form, rows: Rows, penalty: AbstractPenalty, start: Array) -> Solution:
+    arguments = rows, penalty, start
+    if is_traced(arguments):
+        dtype = jnp.result_type(float)
+        arguments = jax.tree.map(
+            lambda x: jnp.asarray(x, dtype if jnp.result_type(x).kind == "f" else None), arguments
+        )
+        return _solve_differentiably(form, *arguments)  # type: ignore[no-any-return]
+    with precisely():
+        return to_host(_solve_one(form, *arguments))  # type: ignore[no-any-return]
+
+
+@partial(jax.jit, static_argnums=0)
+def _solve_lanes(
+    form: Form, rows: Rows, lanes: tuple[Array, Array, AbstractPenalty, Array]
+) -> tuple[Solution, Array]:
+    def lane(count: Array, held_out: Array, penalty: AbstractPenalty, start: Array) -> Any:
+        found = _optimum(form, rows._replace(count=count), penalty, start)
+        if held_out is None:
+            return found, None
+        scores = form.scores(found.vector, rows.x)
+        loss = -log_likelihood(form, found.vector, Rows(rows.x, rows.state, held_out))
+        guess = form.link.state_probabilities(scores).argmax(-1)
+        states = jnp.arange(form.k + 1)
+        confusion = (rows.state == states[:, None]) * held_out @ (guess[:, None] == states)
+        return found, (loss, confusion)
+
+    return jax.vmap(lane)(*lanes)  # type: ignore[no-any-return]
+
+
+def on_threads(function: Callable[[Any], T], jobs: Iterable[Any]) -> list[T]:
+    """Run compiled float64 work on every core, since XLA keeps one loop to one."""
+
+    def run(job: Any) -> T:
+        with precisely():
+            return to_host(function(job))
+
+    jobs = list(jobs)
+    # The first job compiles for all.
+    first = [run(job) for job in jobs[:1]]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
+        return first + list(pool.map(run, jobs[1:]))
+
+
+def lane_count(cells_per_lane: int, cells: int = _CELLS_AT_ONCE, most: int = _MOST_LANES) -> int:
+    """Enough to fill the vector units within the cache; an accelerator takes far more."""
+    room = 1 if jax.default_backend() == "cpu" else 256
+    return int(np.clip(room * cells // cells_per_lane, 1, room * most))
+
+
+def joined(parts: list[T], size: int) -> T:
+    return jax.tree.map(lambda *each: np.concatenate(each)[:size], *parts)  # type: ignore[no-any-return]
+
+
+def solve_many(
+    form: Form,
+    rows: Rows,
+    size: int,
+    problem: Callable[[int], tuple[Array, Array | None, AbstractPenalty, Array]],
+) -> tuple[Solution, Any]:
+    """Solve `size` problems on the same rows, each `(count, held-out count, penalty, start)`.
+
+    Held-out counts, where given, are scored by total log-loss and a confusion matrix.
+    """
+    lanes = lane_count(len(rows.state))
+
+    def chunk(first: int) -> tuple[Solution, Any]:
+        problems = [problem(index) for index in range(first, min(first + lanes, size))]
+        problems += problems[-1:] * (lanes - len(problems))
+        return _solve_lanes(form, rows, jax.tree.map(lambda *x: np.stack(x), *problems))  # type: ignore[no-any-return]
+
+    return joined(on_threads(chunk, range(0, size, lanes)), size)
+
+
+@partial(jax.jit, static_argnums=(0, 5))
+def sandwich(
+    form: Form, rows: Rows, found: Solution, precision: Array, group: Array | None, groups: int
+) -> Array:
+    """The covariance of a fit whose rows are weighted, or resemble each other within groups."""
+    scores = jax.jacfwd(row_log_likelihood, 1)(form, found.vector, rows)
+    if group is None:
+        scores *= jnp.sqrt(rows.count)[:, None]
+    else:
+        scores = jax.ops.segment_sum(rows.count[:, None] * scores, group, groups)
+        share = jax.ops.segment_sum(rows.count, group, groups) / rows.count.sum()
+        # A large group pulls the fit towards itself, which hides that much of its deviation.
+        scores /= jnp.maximum(1 - share, 0.1)[:, None]
+    with jax.default_matmul_precision("highest"):
+        return found.covariance @ (scores.T @ scores + precision) @ found.covariance

@@ -1,0 +1,176 @@
+"""Sources: checking them against the target, and restating them in a family that can be fitted."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from jaxfrag.arrays import namespace, replace
+from jaxfrag.curves import LogisticFragility, LognormalFragility, TwoHazardFragility
+from jaxfrag.fitting import fit_quietly
+from jaxfrag.inputs import Inputs
+from jaxfrag.model import AbstractFragility
+from jaxfrag.observations import Observations
+from jaxfrag.parametric import ParametricFragility
+from jaxfrag.terms import Terms
+from jaxfrag.wrappers import Adapted
+
+Source: TypeAlias = AbstractFragility | Observations
+Sources: TypeAlias = Source | Sequence[Source] | Mapping[Any, Source]
+
+MOST_SOURCES = 500
+
+
+def require_observations(observed: Any, name: str = "observed") -> None:
+    if not isinstance(observed, Observations):
+        raise TypeError(f"{name} must be Observations, not {type(observed).__name__}")
+
+
+def named(sources: Sources) -> dict[str, Source]:
+    """By their keys, or as "source 0", "source 1" and so on."""
+    if isinstance(sources, AbstractFragility | Observations):
+        sources = [sources]
+    if not isinstance(sources, Mapping):
+        sources = {f"source {index}": source for index, source in enumerate(sources)}
+    if len(sources) > MOST_SOURCES:
+        raise ValueError(f"there can be at most {MOST_SOURCES} sources, not {len(sources)}")
+    return {str(name): source for name, source in sources.items()}
+
+
+def aligned(observed: Observations, sources: Mapping[str, Source]) -> Observations:
+    """The target, with the names and states that it shares with its sources."""
+    require_observations(observed)
+    names, declared = observed.names, {}
+    everyone = {"the target": observed} | {
+        name if name.startswith(("source ", "the ")) else f"source {name!r}": source
+        for name, source in sources.items()
+    }
+    for index, (name, source) in enumerate(everyone.items()):
+        if not isinstance(source, AbstractFragility | Observations):
+            raise TypeError(f"{name} must be a model or Observations, not {type(source).__name__}")
+        for earlier in list(everyone)[:index]:
+            if everyone[earlier].names[:2] != source.names[:2]:
+                everyone[earlier].names.agreed(source.names, name, earlier)
+        names = names.agreed(source.names, name)
+        if isinstance(source, AbstractFragility) or source.states_declared:
+            declared[name] = source.n_states
+    widest = max(everyone, key=lambda name: everyone[name].n_states)
+    n_states = everyone[widest].n_states
+    for name, count in declared.items():
+        if count != n_states:
+            raise ValueError(
+                f"{name} has {count} states, no damage included, but {widest} has {n_states}. "
+                "Bring them to one scale with merge_states"
+            )
+    for name, source in everyone.items():
+        needs = source.needs if isinstance(source, AbstractFragility) else ()
+        if missing := [column for column in needs if column not in observed.covariates]:
+            raise ValueError(f"{name} needs the covariates {missing}, which the target lacks")
+    return replace(observed, names=names, n_states=n_states, states_declared=True)
+
+
+def as_model(source: Source, observed: Observations) -> AbstractFragility:
+    """Source data are fitted, on the states and covariates that they share with the target."""
+    if isinstance(source, AbstractFragility):
+        return source
+    shared = [name for name in source.covariates if name in observed.covariates]
+    source = replace(source, names=observed.names, n_states=observed.n_states)
+    return fit_quietly(source, covariates=shared)
+
+
+def outline(model: AbstractFragility, near: Inputs | None = None) -> Observations:
+    """Fractional observations that follow a model wherever its curves rise.
+
+    The rows take their covariates, and their mix of two hazards, from `near`.
+    """
+    near = near or Inputs(np.ones((1, model.hazards)), {})
+    rows = np.flatnonzero((near.im > 0).any(1))
+    low, high = 1e-8, 1e8
+    for _ in range(2):
+        # The first sweep finds where the curves rise, and the second fills that range.
+        factors = np.geomspace(low, high, 384)
+        inputs = near.take(np.random.default_rng(0).choice(rows, len(factors)))
+        im = factors[:, None] * inputs.im / inputs.im.max(1, keepdims=True)
+        step = (factors[1] / factors[0]) ** 0.5
+        before, after = (
+            model._exceedance(Inputs(im * s, inputs.covariates)) for s in (1 / step, step)
+        )
+        rise = (after - before).max(1)
+        if not rise.max() > 0:
+            raise ValueError(f"the curves of this {type(model).__name__} never rise with intensity")
+        rising = np.flatnonzero(rise > 0.02 * rise.max())
+        low, high = factors[rising[0]] / step**2, factors[rising[-1]] * step**2
+    inputs = Inputs(im, inputs.covariates).take(rising[:: -(-len(rising) * model.n_states // 512)])
+    count = 1000 * model._state_probabilities(inputs)
+    inputs = inputs.take(np.repeat(np.arange(len(count)), model.n_states))
+    return Observations(
+        inputs.im,
+        np.tile(np.arange(model.n_states), len(count)),
+        count=count.ravel(),
+        covariates={name: inputs.covariates[name] for name in model.needs},
+        n_states=model.n_states,
+    )
+
+
+def approximate(model: AbstractFragility, near: Inputs | None = None) -> ParametricFragility:
+    """The lognormal curves with one dispersion that are closest to a model's, in log-loss.
+
+    A model of two hazards gives the closest two-hazard form.
+    """
+    if model.needs and near is None:
+        raise ValueError(f"fix the covariates {list(model.needs)} first, with model.at(...)")
+    return replace(fit_quietly(outline(model, near)), estimate=None, names=model.names)
+
+
+def as_parametric(source: Source, observed: Observations) -> ParametricFragility:
+    model = as_model(source, observed)
+    while isinstance(model, Adapted):
+        model = model.model
+    if isinstance(model, TwoHazardFragility) and model.ceiling is not None:
+        return approximate(model, observed.inputs)
+    return model if isinstance(model, ParametricFragility) else approximate(model, observed.inputs)
+
+
+def restated(model: ParametricFragility, terms: Terms) -> ParametricFragility:
+    """The same curves on `terms`, which include the model's own. New terms get a slope of zero."""
+    xp, form = namespace(model, terms), model.form
+    own = [terms.names.index(name) for name in model.terms.names]
+    raw = model.slopes / model.terms.scale
+    shift = (raw * (terms.centre[np.array(own, int)] - model.terms.centre)).sum()
+    slopes = (raw @ np.eye(len(terms))[own]) * terms.scale
+    vector = model.vector[: form.size - form.terms] - shift * form.recentring()
+    return replace(model, terms=terms).with_vector(xp.concatenate([vector, slopes]))
+
+
+def starting_curves(
+    source: Source, observed: Observations, covariates: Sequence[str] | None = None
+) -> ParametricFragility:
+    """A source's curves, with a zero slope on each of the target's covariates that it lacks."""
+    model = as_parametric(source, observed)
+    covariates = [covariates] if isinstance(covariates, str) else covariates
+    if covariates is None:
+        covariates = [name for name in observed.covariates if name not in model.needs]
+    added = Terms.of_covariates([name for name in covariates if name not in model.terms.names])
+    terms = model.terms.followed_by(added).standardised(observed.inputs, observed.count)
+    return replace(restated(model, terms), names=observed.names)
+
+
+def common_curves(
+    sources: Sequence[Source], observed: Observations, covariates: Sequence[str] | None = None
+) -> list[ParametricFragility]:
+    """Every source in one family and on the same terms, so that their vectors can be mixed."""
+    models = [as_parametric(source, observed) for source in sources]
+    logistic = [isinstance(model, LogisticFragility) for model in models]
+    if len({(model.terms.names, model.terms.features) for model in models}) == 1 and all(logistic):
+        return [starting_curves(model, observed, covariates) for model in models]
+    models = [
+        approximate(model, observed.inputs) if is_logistic else model
+        for model, is_logistic in zip(models, logistic, strict=True)
+    ]
+    assert all(isinstance(model, LognormalFragility | TwoHazardFragility) for model in models)
+    covariates = [covariates] if isinstance(covariates, str) else covariates
+    wanted = list(observed.covariates if covariates is None else covariates)
+    wanted += [name for model in models for name in model.needs]
+    terms = Terms.of_covariates(list(dict.fromkeys(wanted)))
+    terms = terms.standardised(observed.inputs, observed.count)
+    return [replace(restated(model, terms), names=observed.names) for model in models]
