@@ -1,0 +1,1 @@
+"""Surveys and fragility models, to and from files."""

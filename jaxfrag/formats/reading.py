@@ -1,0 +1,28 @@
+"""What every reader does: refuse a file that is too large, and say where an error lies."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+MOST_BYTES = 256 * 2**20
+ENCODING = "utf-8-sig"
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Start the message of any ValueError with `place`."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise ValueError(f"{place}: this is not UTF-8 text. Save it again as UTF-8") from None
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None
+
+
+def require_size(path: Path, most: int = MOST_BYTES) -> None:
+    if (size := path.stat().st_size) > most:
+        raise ValueError(f"the file has {size:,} bytes, and the limit is {most // 2**20} MiB")
