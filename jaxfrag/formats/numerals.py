@@ -1,5 +1,6 @@
 """Numbers as people write them: with a decimal point or comma, and with grouped thousands."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +18,7 @@ _TO_PYTHON = {
     mark: str.maketrans(f"{mark}−", ".-", f"{other} '’") for mark, other in _OTHER_MARK.items()
 }
 _EITHER_WAY = r"[-+−]?[1-9]\d{{0,2}}[{}]\d{{3}}$"
+_NOT_PLAIN = re.compile(r"[^-+0-9.eE\n]")
 _IDENTIFIER = re.compile(r"^(?:0\d+|\d{16,})$", re.MULTILINE)
 
 
@@ -40,11 +42,13 @@ class Numerals:
     def __init__(self, cells: Sequence[Any]) -> None:
         self.cells = cells
         self._text = "\n".join(cell for cell in cells if isinstance(cell, str))
+        self._is_plain = not _NOT_PLAIN.search(self._text)
         # For each decimal mark, a cell that makes sense with no other.
         self.proofs = {
             mark: found
             for mark, pattern in _PATTERNS.items()
-            if (found := self._find(rf"(?=.*[.,])(?!{_EITHER_WAY.format('.,')}){pattern}$"))
+            if (mark == "." or not self._is_plain)
+            and (found := self._find(rf"(?=.*[.,])(?!{_EITHER_WAY.format('.,')}){pattern}$"))
         }
 
     def _find(self, pattern: str) -> str | None:
@@ -74,6 +78,9 @@ class Numerals:
 
     def values(self, mark: str) -> np.ndarray:
         """Floats; or, where some cells are no numbers, objects with those cells as they were."""
+        if self._is_plain and mark == ".":
+            with contextlib.suppress(ValueError):
+                return np.array(self.cells, float)
         matches, plain = _NUMBER[mark].fullmatch, _TO_PYTHON[mark]
         values = [
             float(cell.translate(plain)) if isinstance(cell, str) and matches(cell) else cell

@@ -1,7 +1,7 @@
-"""What every reader does: refuse a file that is too large, and say where an error lies."""
+"""What the readers share: limits on size, errors that say where they lie, and names of states."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
@@ -26,3 +26,10 @@ def located(place: object) -> Iterator[None]:
 def require_size(path: Path, most: int = MOST_BYTES) -> None:
     if (size := path.stat().st_size) > most:
         raise ValueError(f"the file has {size:,} bytes, and the limit is {most // 2**20} MiB")
+
+
+def with_no_damage(limit_states: Sequence[str]) -> list[str] | None:
+    """The names of all states from those of the damaged ones, if they tell the states apart."""
+    names = ["none", *limit_states]
+    distinct = {name.strip().lower() for name in names} - {""}
+    return names if len(distinct) == len(names) else None
