@@ -120,6 +120,10 @@ class LognormalFragility(ParametricFragility):
     def parameters(self) -> dict[str, Array]:
         return _beside({"median": self.median, "dispersion": self.dispersion}, self.coefficients)
 
+    @property
+    def log_entries(self) -> dict[str, int]:
+        return {"median 1": 0, "dispersion": self.form.k}
+
     def _fields(self, vector: Array) -> dict[str, Array]:
         exp = namespace(vector).exp
         median = exp(self.form.thresholds(vector))
@@ -275,9 +279,13 @@ class TwoHazardFragility(ParametricFragility):
         own |= {} if self.ceiling is None else {"ceiling": self.ceiling}
         return _beside(own, self.coefficients)
 
+    @property
+    def log_entries(self) -> dict[str, int]:
+        k = self.form.k
+        return {"a": 0, "exponent": k, "b": k + 1, "c": k + 2}
+
     def _fields(self, vector: Array) -> dict[str, Array]:
-        xp, k = namespace(vector), self.form.k
-        indices = {"a": 0, "exponent": k, "b": k + 1, "c": k + 2}
+        xp, indices = namespace(vector), self.log_entries
         fields = {name: xp.asarray(xp.exp(vector[..., i])) for name, i in indices.items()}
         thresholds = xp.exp(self.form.thresholds(vector) - vector[..., :1])
         return fields | {"thresholds": thresholds, "ceiling": None}

@@ -15,7 +15,7 @@ from jaxfrag.model import AbstractFragility
 from jaxfrag.monotone import Sweeps
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import Estimate, ParametricFragility
-from jaxfrag.priors import GaussianPenalty, generic_covariance, generic_curves
+from jaxfrag.priors import AbstractPenalty, GaussianPenalty, generic_curves, generic_penalty
 from jaxfrag.solve import Solution, sandwich, solve, solve_many
 from jaxfrag.terms import Features
 
@@ -38,6 +38,10 @@ class _Problem(NamedTuple):
     fallback: GaussianPenalty | None
     """For data that do not determine the fit. A user's prior needs none."""
 
+    def within(self, lower: Array, upper: Array) -> "_Problem":
+        fallback = self.fallback and self.fallback.within(lower, upper)
+        return self._replace(penalty=self.penalty.within(lower, upper), fallback=fallback)
+
 
 def _posed(
     observed: Observations,
@@ -54,9 +58,8 @@ def _posed(
     fallback = None
     if prior is None:
         template = generic_curves(observed, features, covariates)
-        precision = np.linalg.inv(generic_covariance(template.form))
-        fallback = GaussianPenalty(*template.form.bounds(), template.vector, precision)
-        penalty = replace(fallback, precision=0 * precision)
+        fallback = generic_penalty(template)
+        penalty = replace(fallback, precision=0 * fallback.precision)
     elif features is not None:
         raise ValueError("a prior brings its own family of curves, so features= cannot be given")
     else:
@@ -66,13 +69,12 @@ def _posed(
         if scale.shape not in [(), (template.form.size,)]:
             raise ValueError(f"prior_scale must be one number, or {template.form.size}")
         precision = np.eye(template.form.size) / scale**2
-        bounds = Sweeps(template, observed).bounds_near(template.vector)
-        penalty = GaussianPenalty(*bounds, template.vector, precision)
+        penalty = GaussianPenalty(*template.form.bounds(), template.vector, precision)
     rows = Rows.of(template, observed, class_weights, calibrate)
     return observed, _Problem(template, rows, penalty, fallback)
 
 
-def _undetermined(form: Form, found: Solution, state_counts: Array) -> Array:
+def _undetermined(form: Form, found: Solution) -> Array:
     """Whether a maximum-likelihood fit is too poorly fixed by its data to be returned."""
     widest = np.full(form.size, 30.0)
     if not isinstance(form, LogisticForm):
@@ -82,11 +84,11 @@ def _undetermined(form: Form, found: Solution, state_counts: Array) -> Array:
     matters = np.ones(form.size, bool)
     if isinstance(form, TwoHazardForm):
         matters[form.k + 2] = False  # hazards that do not interact have log C at its bound
-    xp, (lower, upper) = namespace(found, state_counts), form.bounds()
+    xp, (lower, upper) = namespace(found), form.bounds()
     variance = xp.diagonal(found.covariance, axis1=-2, axis2=-1)
     inside = (found.vector > lower + 1e-3) & (found.vector < upper - 1e-3)
     fixed = (inside & (variance < widest**2) | ~matters).all(-1)
-    return ~(found.converged & fixed & (state_counts > 0).all(-1))
+    return ~(found.converged & fixed)
 
 
 def _chosen(condition: Array, first: Any, second: Any) -> Any:
@@ -113,21 +115,16 @@ def _fitted(
     regularised = np.False_
     if fallback is not None:
         counts = observed.state_counts
-        regularised = _undetermined(form, found, counts)
+        regularised = _undetermined(form, found) | (counts == 0).any()
         again(regularised, fallback, f"{_cause(counts)}, so a weak prior regularises the fit")
-    if fallback is not None and monotone and isinstance(form, LogisticForm):
+    if monotone and isinstance(form, LogisticForm):
         sweeps, note = Sweeps(template, observed), "slopes are held so that the curves do not fall"
         for bounds in (lambda _: sweeps.signed_bounds(), sweeps.tamed_bounds):
-            lower, upper = bounds(found.vector)
-            again(sweeps.descend(found.vector), replace(penalty, lower=lower, upper=upper), note)
-    estimate = estimated(observed, form, rows, found, penalty.precision)
+            again(sweeps.descend(found.vector), penalty.within(*bounds(found.vector)), note)
+    estimate = estimated(observed, form, rows, found, penalty)
     estimate = replace(estimate, regularised=regularised, notes=tuple(notes))
     vector = found.vector * _chosen(found.converged, 1.0, np.nan)
-    within = {"lower": penalty.lower, "upper": penalty.upper}
-    problem = problem._replace(
-        penalty=replace(problem.penalty, **within),
-        fallback=fallback and replace(fallback, **within),
-    )
+    problem = problem.within(penalty.lower, penalty.upper)
     return template.with_vector(vector, estimate), problem
 
 
@@ -138,7 +135,7 @@ def _cause(counts: Array) -> str:
 
 
 def estimated(
-    observed: Observations, form: Form, rows: Rows, found: Solution, precision: Array
+    observed: Observations, form: Form, rows: Rows, found: Solution, penalty: AbstractPenalty
 ) -> Estimate:
     """The uncertainty of a solution, allowing for groups and class weights."""
     if not is_traced(found) and not found.converged:
@@ -148,10 +145,20 @@ def estimated(
     if clusters or rows.class_weights is not None:
         group = padded(observed.group_index, len(rows.state)) if clusters else None
         with precisely(rows, found, group):
-            covariance = to_host(
-                sandwich(form, rows, found, precision, group, padded_size(clusters))
-            )
+            covariance = to_host(sandwich(form, rows, found, penalty, group, padded_size(clusters)))
     return Estimate(covariance, found.log_likelihood, np.False_, clusters)
+
+
+def fit_penalised(
+    observed: Observations,
+    template: ParametricFragility,
+    penalty: GaussianPenalty,
+    class_weights: ClassWeights = None,
+    calibrate: bool = True,
+    monotone: bool = True,
+) -> ParametricFragility:
+    rows = Rows.of(template, observed, class_weights, calibrate)
+    return _fitted(observed, _Problem(template, rows, penalty, None), monotone)[0]
 
 
 def fit_quietly(
@@ -214,33 +221,37 @@ def bootstrap(
     if not 2 <= replicates <= MOST_REPLICATES:
         raise ValueError(f"replicates must be from 2 to {MOST_REPLICATES:,}, not {replicates}")
     observed, problem = _posed(observed, **options)
-    model, (_, rows, penalty, fallback) = _fitted(observed, problem, monotone)
-    form = model.form
-    if isinstance(form, LogisticForm) and monotone and fallback is not None:
-        lower, upper = Sweeps(model, observed).bounds_near(model.vector)
-        box = {"lower": np.maximum(lower, penalty.lower), "upper": np.minimum(upper, penalty.upper)}
-        penalty, fallback = replace(penalty, **box), replace(fallback, **box)
+    model, problem = _fitted(observed, problem, monotone)
+    if monotone:
+        problem = problem.within(*Sweeps(model, observed).bounds_near(model.vector))
+    form, (_, rows, penalty, fallback) = model.form, problem
     observed = observed.compressed()
     weights = {"class_weights": rows.class_weights, "tilt": rows.tilt}
     rows = Rows.of(model, observed)._replace(**weights)
-    state_counts = np.zeros((replicates, observed.n_states))
+    weak = np.zeros(replicates, bool)
 
-    def refit(which: np.ndarray, penalty: GaussianPenalty, start: Array) -> Solution:
-        def resample(index: int) -> Any:
-            count = observed.resampled_counts(np.random.default_rng([seed, which[index]]))
-            state_counts[which[index]] = np.bincount(observed.state, count, observed.n_states)
-            return padded(count, len(rows.state)), None, penalty, start
+    def refit(which: np.ndarray) -> Solution:
+        def resample(position: int) -> Any:
+            index = which[position]
+            count = observed.resampled_counts(np.random.default_rng([seed, index]))
+            if fallback is not None:
+                weak[index] |= not np.bincount(observed.state, count, observed.n_states).all()
+            chosen = fallback if weak[index] else penalty
+            return padded(count, len(rows.state)), None, chosen, start
 
         return solve_many(form, rows, len(which), resample)[0]
 
-    found = refit(np.arange(replicates), penalty, model.vector)
-    draws, converged, notes = found.vector, found.converged, list(model.notes)
-    weak = np.flatnonzero(_undetermined(form, found, state_counts))
-    if fallback is not None and weak.size:
-        again = refit(weak, fallback, fallback.mean)
-        draws[weak], converged[weak] = again.vector, again.converged
-        notes.append(f"{weak.size} of {replicates} resamples were regularised")
+    start, notes = model.vector, list(model.notes)
+    found = refit(np.arange(replicates))
+    draws, converged = found.vector, found.converged
+    late = np.flatnonzero(_undetermined(form, found) & ~weak)
+    if fallback is not None and late.size:
+        weak[late] = True
+        again = refit(late)
+        draws[late], converged[late] = again.vector, again.converged
+    if weak.any():
+        notes.append(f"{weak.sum()} of {replicates} resamples were regularised")
     if failed := (~converged).sum():
         notes.append(f"{failed} of {replicates} resamples did not converge, and are left out")
-    warn(notes if failed or weak.size > replicates / 20 else model.notes)
+    warn(notes if failed or weak.mean() > 0.05 else model.notes)
     return Ensemble(model, draws[converged], tuple(notes))

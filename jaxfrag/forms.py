@@ -23,6 +23,11 @@ def pack_thresholds(thresholds: Array) -> Array:
     return xp.concatenate([thresholds[..., :1], gaps], -1)
 
 
+def _dot(weights: Array, x: Array) -> Array:
+    """Over the last axis. Unrolled, it fuses with its neighbours and needs no wide temporary."""
+    return sum(weights[..., i] * x[..., i] for i in range(x.shape[-1]))
+
+
 @dataclass(frozen=True)
 class Form:
     """`k` thresholds and `terms` slopes. A row of `x` holds the intensities, then the terms."""
@@ -64,6 +69,10 @@ class Form:
         """The vector whose scores are `factor * (score + shift)`."""
         raise NotImplementedError
 
+    def width(self, vector: Array) -> Array:
+        """The spread of the latent capacity, in the units of demand before its steepness."""
+        raise NotImplementedError
+
     def recentring(self) -> np.ndarray:
         """The change of the vector, less its slopes, that lowers the terms' sum by one."""
         return np.r_[1.0, np.zeros(self.k - 1), self.own_recentring]
@@ -83,43 +92,57 @@ class Form:
         alone = np.r_[0.0, shape * gaps, shape * own, slope * self.unit * terms]
         return np.outer(shifted, shifted) + np.outer(stretched, stretched) + np.diag(alone**2)
 
-    def _term_sum(self, vector: Array, x: Array) -> Array:
-        return (self.slopes(vector) * x[..., x.shape[-1] - self.terms :]).sum(-1)
-
     def _unit_vector(self, index: int) -> np.ndarray:
         return np.eye(self.size)[index]
 
 
-class LognormalForm(Form):
+class LinearForm(Form):
+    """Demand is a weighted sum of x."""
+
+    def weights(self, vector: Array) -> Array:
+        raise NotImplementedError
+
+    def demand(self, vector: Array, x: Array) -> Array:
+        return _dot(self.weights(vector), x)
+
+
+class LognormalForm(LinearForm):
     """Thresholds are log-medians; the own parameter is the log-dispersion. x starts with log im."""
 
     link = Probit()
     own_bounds = ((np.log(0.005), np.log(10.0)),)
     own_shift, own_stretch, own_recentring = (0.0,), (1.0,), (0.0,)
 
-    def demand(self, vector: Array, x: Array) -> Array:
-        steepness = namespace(vector).exp(-vector[..., self.k])
-        return (x[..., 0] + self._term_sum(vector, x)) * steepness
+    def weights(self, vector: Array) -> Array:
+        xp = namespace(vector)
+        steepness = xp.exp(-vector[..., self.k, None])
+        return xp.concatenate([steepness, steepness * self.slopes(vector)], -1)
 
     def cuts(self, vector: Array) -> Array:
         return self.thresholds(vector) * namespace(vector).exp(-vector[..., self.k, None])
+
+    def width(self, vector: Array) -> Array:
+        return np.exp(vector[..., self.k])
 
     def sharpened(self, vector: Array, shift: Array, factor: Array) -> Array:
         moved = (shift * np.exp(vector[..., self.k]))[..., None] * self._unit_vector(0)
         return vector - moved - np.log(factor)[..., None] * self._unit_vector(self.k)
 
 
-class LogisticForm(Form):
+class LogisticForm(LinearForm):
     """Thresholds are cuts in the logit, and x holds only terms."""
 
     link = Logit()
     unit = 2.0
 
-    def demand(self, vector: Array, x: Array) -> Array:
-        return self._term_sum(vector, x)
+    def weights(self, vector: Array) -> Array:
+        return self.slopes(vector)
 
     def cuts(self, vector: Array) -> Array:
         return self.thresholds(vector)
+
+    def width(self, vector: Array) -> Array:
+        return self.link.spread / np.maximum(np.linalg.norm(self.slopes(vector), axis=-1), 0.1)
 
     def sharpened(self, vector: Array, shift: Array, factor: Array) -> Array:
         cuts = pack_thresholds(factor[..., None] * (self.cuts(vector) - shift[..., None]))
@@ -142,11 +165,14 @@ class TwoHazardForm(Form):
         a, exponent, b, c = (exp(vector[..., i]) for i in (0, self.k, self.k + 1, self.k + 2))
         logit = two_hazard_logit(x[..., 0], x[..., 1], a, b, c, exponent)
         # Terms multiply Z by an exponential, so it stays positive.
-        return logit + exponent * self._term_sum(vector, x)
+        return logit + exponent * _dot(self.slopes(vector), x[..., 2:])
 
     def cuts(self, vector: Array) -> Array:
         exponent = namespace(vector).exp(vector[..., self.k, None])
         return exponent * (self.thresholds(vector) - vector[..., :1])
+
+    def width(self, vector: Array) -> Array:
+        return self.link.spread * np.exp(-vector[..., self.k])
 
     def sharpened(self, vector: Array, shift: Array, factor: Array) -> Array:
         direction = np.pad(self.recentring(), (0, self.terms))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxfrag.arrays import Array, is_traced, namespace, positive, require
-from jaxfrag.forms import Form, LogisticForm
+from jaxfrag.forms import Form, LinearForm, LogisticForm
 from jaxfrag.links import log_interval
 from jaxfrag.newton import Local, local_model
 from jaxfrag.observations import Observations
@@ -92,58 +92,63 @@ def state_ends(demand: Array, cuts: Array, state: Array) -> tuple[Array, Array]:
     return upper, jnp.where(state == k, -jax.lax.stop_gradient(abs(upper)) - _BEYOND, lower)
 
 
-def _tilt(form: Form, vector: Array, rows: Rows) -> Array:
-    """The log of the mean class weight at each row, under the model."""
-    probabilities = form.link.state_probabilities(form.scores(vector, rows.x))
-    return jnp.log((probabilities * rows.tilt).sum(-1))
-
-
 def _class_weight(rows: Rows) -> Array:
     return 1.0 if rows.class_weights is None else jnp.asarray(rows.class_weights)[rows.state]
 
 
-def row_log_likelihood(form: Form, vector: Array, rows: Rows) -> Array:
-    """Of one structure in each row. `vector` is `[p]`, or `[n, p]`."""
-    ends = state_ends(form.demand(vector, rows.x), form.cuts(vector), rows.state)
-    log_mass = log_interval(form.link, *ends)[0]
-    return _class_weight(rows) * (
-        log_mass - (0 if rows.tilt is None else _tilt(form, vector, rows))
-    )
+def row_log_likelihood(form: Form, vector: Array, rows: Rows, group: Array | None = None) -> Array:
+    """Of one structure in each row. With `group`, `vector` has a row for each group."""
+    if group is None:
+        demand, cuts = form.demand(vector, rows.x), form.cuts(vector)
+    else:
+        demand, cuts = form.demand(vector[group], rows.x), form.cuts(vector)[group]
+    log_mass = log_interval(form.link, *state_ends(demand, cuts, rows.state))[0]
+    if rows.tilt is not None:
+        # Weighted data follow the model's probabilities times the weights, normalised.
+        probabilities = form.link.state_probabilities(demand[:, None] - cuts)
+        log_mass -= jnp.log((probabilities * rows.tilt).sum(-1))
+    return _class_weight(rows) * log_mass
 
 
-def log_likelihood(form: Form, vector: Array, rows: Rows) -> Array:
-    return (rows.count * row_log_likelihood(form, vector, rows)).sum()
+def log_likelihood(form: Form, vector: Array, rows: Rows, group: Array | None = None) -> Array:
+    return (rows.count * row_log_likelihood(form, vector, rows, group)).sum()
 
 
 def local_loss(form: Form, vector: Array, rows: Rows) -> Local:
     """Minus the log-likelihood, with its derivatives.
 
-    A row depends on the vector only through its demand and two cuts, so the chain rule by hand
-    needs one evaluation of the link per row where automatic differentiation needs several.
+    Where demand is linear in x, they follow from a few weighted sums over the rows, at a third
+    of the cost of automatic differentiation.
     """
-    if rows.tilt is not None:
+    if rows.tilt is not None or not isinstance(form, LinearForm):
         return local_model(lambda at: -log_likelihood(form, at, rows), vector)
-    weight, k = -rows.count * _class_weight(rows), form.k
-    ends = state_ends(form.demand(vector, rows.x), form.cuts(vector), rows.state)
+    weights, cuts = form.weights(vector), form.cuts(vector)
+    ends = state_ends(form.demand(vector, rows.x), cuts, rows.state)
     log_mass, by_upper, by_lower = form.link.interval(*ends)
-    twice_upper, mixed, twice_lower = form.link.curvature(*ends, by_upper, by_lower)
-    per_row = weight * jnp.stack([log_mass, by_upper, by_lower, twice_upper, mixed, twice_lower])
-
-    d_demand = jax.jacfwd(form.demand)(vector, rows.x)
-    in_state = (rows.state[:, None] == jnp.arange(k + 1)).astype(vector.dtype)
-    totals = per_row @ in_state
-    # Cut i is the upper end of state i + 1, and the lower end of state i.
-    by_cuts = -totals[1, 1:] - totals[2, :-1]
-    neighbours = jnp.diag(totals[4, 1:-1], 1)
-    twice_cuts = jnp.diag(totals[3, 1:] + totals[5, :-1]) + neighbours + neighbours.T
-    with_upper, with_lower = per_row[3] + per_row[4], per_row[4] + per_row[5]
-    across = -(in_state[:, 1:] * with_upper[:, None] + in_state[:, :-1] * with_lower[:, None])
-    d_cuts, by_demand = jax.jacfwd(form.cuts)(vector), per_row[1] + per_row[2]
-    across = d_cuts.T @ (across.T @ d_demand)
-    hessian = (d_demand * (with_upper + with_lower)[:, None]).T @ d_demand
-    hessian += across + across.T + d_cuts.T @ twice_cuts @ d_cuts
-
-    bending = local_model(
-        lambda at: by_demand @ form.demand(at, rows.x) + by_cuts @ form.cuts(at), vector
+    seconds = form.link.curvature(*ends, by_upper, by_lower)
+    x, count = rows.x.T, -rows.count * _class_weight(rows)
+    in_state = (rows.state == jnp.arange(form.k + 1)[:, None]).astype(x.dtype)
+    log_mass, by_upper, by_lower, twice_upper, mixed, twice_lower = (
+        count * each for each in (log_mass, by_upper, by_lower, *seconds)
     )
-    return Local(totals[0].sum(), bending.gradient, hessian + bending.hessian)
+    # Cut i is the upper end of state i + 1, and the lower end of state i.
+    over, under = in_state[1:], in_state[:-1]
+    by_weights, by_cuts = x @ (by_upper + by_lower), -(over @ by_upper + under @ by_lower)
+    twice_cuts, neighbours = over @ twice_upper + under @ twice_lower, over[:-1] @ mixed
+
+    def against_x(basis: Array, values: Array) -> Array:
+        if len(x) > 1:
+            return basis @ (x * values).T
+        return (basis @ (x[0] * values))[:, None]
+
+    twice_weights = against_x(x, twice_upper + 2 * mixed + twice_lower)
+    across = -against_x(over, twice_upper + mixed) - against_x(under, mixed + twice_lower)
+
+    def nearby(at: Array) -> Array:
+        w, c = form.weights(at) - weights, form.cuts(at) - cuts
+        by_w = w @ (by_weights + twice_weights @ w / 2)
+        return (
+            by_w + c @ (by_cuts + across @ w + twice_cuts * c / 2) + c[1:] @ (neighbours * c[:-1])
+        )
+
+    return local_model(nearby, vector)._replace(value=log_mass.sum())

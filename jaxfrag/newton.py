@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-_MOST_STEPS = 80
 _LONGEST_STEP = 3.0
 
 
@@ -59,7 +58,12 @@ class Minimum(NamedTuple):
 
 
 def minimise(
-    local: Callable[[Array], Local], start: Array, lower: Array, upper: Array, tolerance: float
+    local: Callable[[Array], Local],
+    start: Array,
+    lower: Array,
+    upper: Array,
+    tolerance: float,
+    most_steps: int = 80,
 ) -> Minimum:
     """Stop once a full Newton step promises less than `tolerance`, and take that step too."""
     rounding = 8 * jnp.finfo(start.dtype).eps
@@ -97,7 +101,7 @@ def minimise(
     start = jnp.clip(start, lower, upper)
     nothing = Local(jnp.array(jnp.inf, start.dtype), 0 * start, jnp.diag(1 + 0 * start))
     best, trial, _, _ = jax.lax.while_loop(
-        lambda state: ~(state[0].converged & (state[3] > 0)) & (state[3] < _MOST_STEPS),
+        lambda state: ~state[0].converged & (state[3] < most_steps),
         advance,
         (Minimum(start, nothing, start == start, jnp.array(False)), start, 0 * start[0], 0),
     )

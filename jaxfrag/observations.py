@@ -146,7 +146,8 @@ class Observations(eqx.Module, Named):
 
     def __getitem__(self, rows: Any) -> Observations:
         """Some of the rows, by slice, indices or mask."""
-        rows = np.atleast_1d(np.arange(len(self))[rows])
+        if not (isinstance(rows, np.ndarray) and rows.dtype.kind == "i" and rows.ndim == 1):
+            rows = np.atleast_1d(np.arange(len(self))[rows])
         if not rows.size:
             raise ValueError("no row is selected")
         index, labels = self.group_index, self.group_labels
@@ -181,6 +182,13 @@ class Observations(eqx.Module, Named):
         xp = namespace(self.state, self.count)
         size = {"minlength" if xp is np else "length": self.n_states}
         return xp.bincount(self.state, self.count, **size)
+
+    def by_group(self) -> dict[str, Observations]:
+        if self.group_index is None:
+            return {}
+        order = np.argsort(self.group_index, kind="stable")
+        parts = np.split(order, np.cumsum(np.bincount(self.group_index))[:-1])
+        return {label: self[rows] for label, rows in zip(self.group_labels, parts, strict=True)}
 
     def with_counts(self, count: np.ndarray) -> Observations:
         """The rows that still stand for something under other counts."""

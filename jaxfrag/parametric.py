@@ -59,6 +59,11 @@ class ParametricFragility(AbstractFragility):
     def parameters(self) -> dict[str, Array]:
         """The parameters in the user's units, by name."""
 
+    @property
+    def log_entries(self) -> dict[str, int]:
+        """The parameters whose logarithms are entries of `vector`, and where."""
+        return {}
+
     @abstractmethod
     def _fields(self, vector: Array) -> dict[str, Array]:
         """The fields, other than `slopes`, that a vector stands for."""

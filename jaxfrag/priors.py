@@ -1,6 +1,7 @@
 """Penalties on a parameter vector, and the generic curves that complete a weak fit."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import equinox as eqx
 import numpy as np
@@ -22,6 +23,12 @@ class AbstractPenalty(eqx.Module):
     def vector(self, point: Array) -> Array:
         return point
 
+    def within(self, lower: Array, upper: Array) -> Self:
+        xp = namespace(self, lower, upper)
+        return replace(
+            self, lower=xp.maximum(self.lower, lower), upper=xp.minimum(self.upper, upper)
+        )
+
     def __call__(self, point: Array) -> Array:
         raise NotImplementedError
 
@@ -38,6 +45,17 @@ def generic_covariance(form: Form) -> np.ndarray:
     """Wide enough for any hazard: at 95%, medians within 20× and dispersions within 4×."""
     slope = 1.25 if isinstance(form, LogisticForm) else 0.5
     return form.covariance(shift=1.5, stretch=0.5, shape=0.5, slope=slope)
+
+
+def generic_penalty(template: ParametricFragility) -> GaussianPenalty:
+    precision = np.linalg.inv(generic_covariance(template.form))
+    return GaussianPenalty(*template.form.bounds(), template.vector, precision)
+
+
+def ridge(form: LogisticForm, strength: float) -> GaussianPenalty:
+    """L2 on the slopes. The cuts get only enough to stay finite where a state is missing."""
+    precision = np.r_[0.05, np.full(form.k - 1, 0.5), np.full(form.terms, strength)]
+    return GaussianPenalty(*form.bounds(), np.zeros(form.size), np.diag(precision))
 
 
 def generic_curves(

@@ -18,7 +18,9 @@ from jaxfrag.priors import AbstractPenalty
 
 T = TypeVar("T")
 
-_TOLERANCE = 1e-7
+# Of the log-likelihood that the last Newton step may still gain. The looser one, for resamples
+# and folds, leaves an error under a thousandth of a standard error.
+_TOLERANCE, _TOLERANCE_OF_MANY = 1e-7, 2e-4
 _CELLS_AT_ONCE = 2**13
 _MOST_LANES = 32
 
@@ -33,7 +35,9 @@ class Solution(NamedTuple):
     converged: Array
 
 
-def _optimum(form: Form, rows: Rows, penalty: AbstractPenalty, start: Array) -> Solution:
+def _optimum(
+    form: Form, rows: Rows, penalty: AbstractPenalty, start: Array, tolerance: float = _TOLERANCE
+) -> Solution:
     def local(point: Array) -> Local:
         vector = penalty.vector(point)
         loss = local_loss(form, vector, rows)
@@ -45,7 +49,7 @@ def _optimum(form: Form, rows: Rows, penalty: AbstractPenalty, start: Array) -> 
         return local_model(nearby, point)
 
     # The tolerance is in log-likelihood, so it shrinks with counts that sum to little.
-    tolerance = _TOLERANCE * jnp.minimum(rows.count.sum() / 100 + 1e-6, 1.0)
+    tolerance *= jnp.minimum(rows.count.sum() / 100 + 1e-6, 1.0)
     with jax.default_matmul_precision("highest"):
         point, found, free, converged = minimise(
             local, start, penalty.lower, penalty.upper, tolerance
@@ -105,7 +109,7 @@ def _solve_lanes(
     form: Form, rows: Rows, lanes: tuple[Array, Array, AbstractPenalty, Array]
 ) -> tuple[Solution, Array]:
     def lane(count: Array, held_out: Array, penalty: AbstractPenalty, start: Array) -> Any:
-        found = _optimum(form, rows._replace(count=count), penalty, start)
+        found = _optimum(form, rows._replace(count=count), penalty, start, _TOLERANCE_OF_MANY)
         if held_out is None:
             return found, None
         scores = form.scores(found.vector, rows.x)
@@ -118,18 +122,19 @@ def _solve_lanes(
     return jax.vmap(lane)(*lanes)  # type: ignore[no-any-return]
 
 
-def on_threads(function: Callable[[Any], T], jobs: Iterable[Any]) -> list[T]:
+def on_threads(
+    function: Callable[[Any], T], jobs: Iterable[Any], compiled: bool = False
+) -> list[T]:
     """Run compiled float64 work on every core, since XLA keeps one loop to one."""
 
     def run(job: Any) -> T:
         with precisely():
             return to_host(function(job))
 
-    jobs = list(jobs)
-    # The first job compiles for all.
-    first = [run(job) for job in jobs[:1]]
+    # Unless the function is compiled already, the first job runs alone and compiles for all.
+    jobs, alone = list(jobs), 0 if compiled else 1
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
-        return first + list(pool.map(run, jobs[1:]))
+        return [run(job) for job in jobs[:alone]] + list(pool.map(run, jobs[alone:]))
 
 
 def lane_count(cells_per_lane: int, cells: int = _CELLS_AT_ONCE, most: int = _MOST_LANES) -> int:
@@ -164,10 +169,15 @@ def solve_many(
 
 @partial(jax.jit, static_argnums=(0, 5))
 def sandwich(
-    form: Form, rows: Rows, found: Solution, precision: Array, group: Array | None, groups: int
+    form: Form,
+    rows: Rows,
+    found: Solution,
+    penalty: AbstractPenalty,
+    group: Array | None,
+    groups: int,
 ) -> Array:
-    """The covariance of a fit whose rows are weighted, or resemble each other within groups."""
-    scores = jax.jacfwd(row_log_likelihood, 1)(form, found.vector, rows)
+    """The covariance of a point fitted to rows that are weighted, or alike within groups."""
+    scores = jax.jacfwd(lambda at: row_log_likelihood(form, penalty.vector(at), rows))(found.point)
     if group is None:
         scores *= jnp.sqrt(rows.count)[:, None]
     else:
@@ -176,4 +186,5 @@ def sandwich(
         # A large group pulls the fit towards itself, which hides that much of its deviation.
         scores /= jnp.maximum(1 - share, 0.1)[:, None]
     with jax.default_matmul_precision("highest"):
-        return found.covariance @ (scores.T @ scores + precision) @ found.covariance
+        filling = scores.T @ scores + jax.hessian(lambda at: penalty(at))(found.point)
+        return found.covariance @ filling @ found.covariance

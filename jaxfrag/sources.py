@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from jaxfrag.arrays import namespace, replace
+from jaxfrag.arrays import Array, namespace, replace
 from jaxfrag.curves import LogisticFragility, LognormalFragility, TwoHazardFragility
 from jaxfrag.fitting import fit_quietly
-from jaxfrag.inputs import Inputs
+from jaxfrag.inputs import Inputs, group_label
 from jaxfrag.model import AbstractFragility
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import ParametricFragility
@@ -67,6 +67,24 @@ def aligned(observed: Observations, sources: Mapping[str, Source]) -> Observatio
         if missing := [column for column in needs if column not in observed.covariates]:
             raise ValueError(f"{name} needs the covariates {missing}, which the target lacks")
     return replace(observed, names=names, n_states=n_states, states_declared=True)
+
+
+def by_group(
+    source: Source | Mapping[Any, Source], observed: Observations, covariates: Sequence[str] | None
+) -> tuple[Observations, ParametricFragility, dict[str, Array]]:
+    """The target, the mean source, and each group's own source vector if a dict gives them."""
+    if not isinstance(source, Mapping):
+        observed = aligned(observed, {"the source": source})
+        return observed, starting_curves(source, observed, covariates), {}
+    sources = named({group_label(label): model for label, model in source.items()})
+    observed = aligned(observed, sources)
+    if observed.group_index is None:
+        raise ValueError("a dict of sources gives one per group, but the target has no groups")
+    if missing := [label for label in observed.group_labels if label not in sources]:
+        raise ValueError(f"no source is given for the groups {missing[:10]}")
+    curves = common_curves(list(sources.values()), observed, covariates)
+    vectors = {label: model.vector for label, model in zip(sources, curves, strict=True)}
+    return observed, curves[0].with_vector(np.mean(list(vectors.values()), 0)), vectors
 
 
 def as_model(source: Source, observed: Observations) -> AbstractFragility:

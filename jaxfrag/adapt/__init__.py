@@ -1,0 +1,1 @@
+"""The ways to adapt sources to a target."""

@@ -1,0 +1,148 @@
+"""Methods and baselines, judged on structures that they were not given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from tqdm import tqdm
+
+from jaxfrag.arrays import replace
+from jaxfrag.folds import held_out_counts
+from jaxfrag.likelihood import Rows
+from jaxfrag.methods import Methods, predictors
+from jaxfrag.observations import Observations
+from jaxfrag.priors import generic_curves
+from jaxfrag.scores import Scores
+from jaxfrag.sources import Sources, aligned, named
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_LEAST_STRUCTURES = 5
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """The `Scores` of each method, from its predictions of the held-out rows."""
+
+    scores: dict[str, Scores]
+    folds: int
+    by_group: bool
+
+    def __getitem__(self, method: str) -> Scores:
+        return self.scores[method]
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        rows = {name: scores.summary() for name, scores in self.scores.items()}
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
+
+    def plot(self) -> Figure:
+        """The log-loss of every method, and the calibration of the best."""
+        from jaxfrag.plot import plot_comparison
+
+        return plot_comparison(self)
+
+    def __repr__(self) -> str:
+        kind = "of whole groups" if self.by_group else "stratified by state"
+        return f"{self.folds} folds, {kind}\n{self.to_frame().to_string(float_format='%.3f')}"
+
+
+@dataclass(frozen=True, repr=False)
+class LearningCurve:
+    """Held-out scores, with a row for each training size, repeat and method."""
+
+    runs: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        """The means over the repeats."""
+        means = self.runs.groupby(["method", "size"], sort=False).mean()
+        return means.drop(columns="repeat")
+
+    def plot(self, score: str = "log_loss", ax: Any = None) -> Figure:
+        from jaxfrag.plot import plot_learning_curve
+
+        return plot_learning_curve(self.runs, score, ax)
+
+    def __repr__(self) -> str:
+        table = self.to_frame()["log_loss"].unstack(sort=False)
+        return f"Mean held-out log-loss\n{table.to_string(float_format='%.3f')}"
+
+
+def _prepared(observed: Observations, sources: Sources, methods: Methods, seed: int) -> Any:
+    sources = named(sources)
+    observed = aligned(observed, sources)
+    if observed.count.sum() < _LEAST_STRUCTURES:
+        raise ValueError(f"holding rows out needs at least {_LEAST_STRUCTURES} structures")
+    Rows.of(generic_curves(observed), observed)  # so that errors name the user's rows
+    return observed.compressed(), predictors(sources, observed, methods, seed)
+
+
+def compare(
+    observed: Observations,
+    sources: Sources = (),
+    *,
+    methods: Methods = None,
+    folds: int = 5,
+    seed: int = 0,
+) -> Comparison:
+    """Cross-validate the transfer methods beside the baselines.
+
+    Every choice, of a source as of a penalty, is made inside the folds. These are whole groups
+    where there are at least five, and otherwise stratified by state.
+
+    Args:
+        methods: names among "transfer", "fine_tune", "fuse", "reweight_source" and
+            "fit_hierarchical"; or a dict whose values are those, or functions from training
+            observations to a model. By default all that suit the sources, but the last.
+    """
+    observed, every = _prepared(observed, sources, methods, seed)
+    held = held_out_counts(observed, folds, seed)
+    probabilities: dict[str, list[np.ndarray]] = {name: [] for name in every}
+    for count in tqdm(held, "Folds", disable=None, delay=2, leave=False):
+        train, test = observed.with_counts(observed.count - count), observed.with_counts(count)
+        for name, predict in every.items():
+            probabilities[name].append(predict(train, test))
+    fold, rows = np.nonzero(held)
+    tested = replace(observed[rows], count=held[fold, rows])
+    scores = {x: Scores.of(np.concatenate(p), tested, fold, seed) for x, p in probabilities.items()}
+    return Comparison(scores, len(held), observed.follows_groups)
+
+
+def learning_curve(
+    observed: Observations,
+    sources: Sources = (),
+    *,
+    sizes: Sequence[int],
+    methods: Methods = None,
+    repeats: int = 10,
+    seed: int = 0,
+) -> LearningCurve:
+    """Score the methods of `compare` against the number of training structures.
+
+    Each repeat holds out a fifth of the data, as `compare` does, and trains on random samples of
+    the rest. For one group's curve, pass its rows.
+    """
+    import pandas as pd
+
+    observed, every = _prepared(observed, sources, methods, seed)
+    if np.any(observed.count % 1) or repeats < 1:
+        raise ValueError("a learning curve needs whole counts, and at least one repeat")
+    held = np.concatenate([held_out_counts(observed, 5, seed + i) for i in range(0, repeats, 5)])
+    held, random, runs = held[:repeats], np.random.default_rng(seed), []
+    most = int((observed.count - held).sum(1).min())
+    if not len(sizes) or not 1 <= min(sizes) <= max(sizes) <= most:
+        raise ValueError(f"sizes must be from 1 to {most}, the structures left for training")
+    for repeat, count in enumerate(tqdm(held, "Repeats", disable=None, delay=2, leave=False)):
+        test, rest = observed.with_counts(count), (observed.count - count).round().astype(int)
+        for size in sizes:
+            train = observed.with_counts(1.0 * random.multivariate_hypergeometric(rest, int(size)))
+            for name, predict in every.items():
+                scores = Scores.of(predict(train, test), test, resamples=0).summary()
+                runs.append({"method": name, "size": size, "repeat": repeat} | scores)
+    return LearningCurve(pd.DataFrame(runs).drop(columns=["auc_low", "auc_high"]))
