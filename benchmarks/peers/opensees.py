@@ -1,26 +1,13 @@
 """A shear building in OpenSeesPy: the benchmarks' peer and the tests' oracle."""
 
-import ctypes
-import importlib
-import importlib.util
 import tempfile
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import jaxmlper as jm
-
-
-@cache
-def load() -> Any:
-    """Import OpenSeesPy. Release 3.7.1 for Linux ships its BLAS but does not find it."""
-    if spec := importlib.util.find_spec("openseespylinux"):
-        for name in ("quadmath", "gfortran", "blas"):
-            for library in Path(str(spec.origin)).parent.glob(f"lib/lib{name}.so*"):
-                ctypes.CDLL(str(library))
-    return importlib.import_module("openseespy.opensees")
+from ffe.opensees.library import load
 
 
 class History(NamedTuple):

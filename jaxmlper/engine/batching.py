@@ -38,7 +38,7 @@ def _power_of_two(size: int) -> int:
     return 1 << (size - 1).bit_length()
 
 
-def _cores() -> int:
+def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -170,7 +170,7 @@ def threaded(
     devices = [_private_cpu()] if nested else _devices()[:count]
     compiled = [_compiled(chunk, x64, device) for device in devices]
     # Spare threads keep the cores busy while XLA passes a chunk between threads of its own.
-    workers = max(len(devices), _cores() * 3 // 2 if devices[0].platform == "cpu" else 1)
+    workers = max(len(devices), available_cores() * 3 // 2 if devices[0].platform == "cpu" else 1)
     results = jax.tree.leaves(output_shapes(program, shapes, runs))
     cuts = [tuple(map(slice, x.shape[1:])) for x in results]
 

@@ -1,0 +1,58 @@
+"""Checks of single numbers and axes, on top of those in `jaxmlper.arrays`."""
+
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+
+from jaxmlper.arrays import Requirement, as_floats, enforce, namespace
+
+_Kind = TypeVar("_Kind")
+
+
+def between(name: str, value: Any, low: float, high: float, unit: str = "") -> Requirement:
+    value = namespace(value).asarray(value)
+    wording = f"be from {low:g} to {high:g} {unit}".rstrip()
+    return Requirement(name, value, (value >= low) & (value <= high), wording)
+
+
+def number(name: str, value: Any, low: float, high: float, unit: str = "") -> float:
+    """One number within limits. Limits far apart still catch a value in the wrong unit."""
+    array = as_floats(value, name)
+    if array.ndim:
+        raise ValueError(f"{name} must be one number, but has shape {array.shape}")
+    enforce([between(name, array, low, high, unit)])
+    return float(array)
+
+
+def whole(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be a whole number from {low} to {high:,}, got {value!r}")
+    return int(value)
+
+
+def rising(name: str, axis: Any) -> Requirement:
+    xp = namespace(axis)
+    met = xp.concatenate([axis[:1] >= 0, axis[1:] > axis[:-1]]) & xp.isfinite(axis)
+    return Requirement(name, axis, met, "be finite, zero or above, and strictly increasing")
+
+
+def intensities(name: str, value: Any, highest: float, unit: str) -> np.ndarray:
+    """A concrete, increasing axis of a grid."""
+    axis = np.atleast_1d(np.asarray(as_floats(value, name), float))
+    if axis.ndim != 1 or not 1 <= axis.size <= 1000:
+        raise ValueError(f"{name} must list 1 to 1,000 values, but has shape {axis.shape}")
+    enforce([between(name, axis, 0, highest, unit), rising(name, axis)])
+    return axis
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be true or false, got {value!r}")
+    return bool(value)
+
+
+def instance(name: str, value: Any, kind: type[_Kind]) -> _Kind:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be an instance of {kind.__name__}, got {value!r:.80}")
+    return value

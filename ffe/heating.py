@@ -1,0 +1,132 @@
+"""The temperature of steel in a fire, by EN 1993-1-2 clause 4.2.5. Times are in s."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from ffe.checks import flag, number
+from ffe.steel import AMBIENT, DENSITY, specific_heat
+
+# EN 1991-1-2 clause 3.3.1.1 for natural fires, in W/(m² K), and EN 1993-1-2 clause 2.2.
+CONVECTION, EMISSIVITY = 35.0, 0.7
+STEFAN_BOLTZMANN, KELVIN = 5.67e-8, 273.15
+
+
+class Protection(eqx.Module):
+    """Insulation on the heated members, assumed to survive the earthquake.
+
+    The defaults are typical of sprayed mineral fibre.
+
+    Args:
+        thickness: In m.
+        conductivity: In W/(m K).
+        density: In kg/m³.
+        specific_heat: In J/(kg K).
+        boxed: Boards around the section, instead of a coat along its contour.
+    """
+
+    thickness: float
+    conductivity: float
+    density: float
+    specific_heat: float
+    boxed: bool = eqx.field(static=True)
+
+    def __init__(
+        self,
+        thickness: float,
+        conductivity: float = 0.12,
+        density: float = 300.0,
+        specific_heat: float = 1200.0,
+        boxed: bool = False,
+    ) -> None:
+        self.thickness = number("the protection's thickness", thickness, 0.001, 0.15, "m")
+        self.conductivity = number("conductivity", conductivity, 0.005, 2.5, "W/(m K)")
+        self.density = number("density", density, 10, 3000, "kg/m³")
+        self.specific_heat = number("specific_heat", specific_heat, 100, 5000, "J/(kg K)")
+        self.boxed = flag("boxed", boxed)
+
+
+class GasCurve(NamedTuple):
+    """A fire of EN 1991-1-2 Annex A.
+
+    Attributes:
+        pace: Turns seconds into the fictitious hours of equation A.1.
+        peak_time: When heating ends.
+        cooling: In °C/s.
+    """
+
+    pace: Any
+    peak_time: Any
+    cooling: Any
+
+    def heating(self, time: Any) -> Any:
+        hours = self.pace * time
+        terms = ((0.324, 0.2), (0.204, 1.7), (0.472, 19.0))
+        return AMBIENT - 1325 * sum(share * jnp.expm1(-rate * hours) for share, rate in terms)
+
+    def __call__(self, time: Any) -> Any:
+        """The gas temperature in °C."""
+        cooled = self.heating(self.peak_time) - self.cooling * (time - self.peak_time)
+        return jnp.where(time < self.peak_time, self.heating(time), jnp.maximum(cooled, AMBIENT))
+
+    @property
+    def end_time(self) -> Any:
+        return self.peak_time + (self.heating(self.peak_time) - AMBIENT) / self.cooling
+
+
+def _rate(
+    steel: Any, gas: Any, gas_rate: Any, section_factor: Any, protection: Protection | None
+) -> Any:
+    exposure = section_factor / (DENSITY * specific_heat(steel))
+    if protection is None:
+        radiation = STEFAN_BOLTZMANN * ((gas + KELVIN) ** 4 - (steel + KELVIN) ** 4)
+        return exposure * (CONVECTION * (gas - steel) + EMISSIVITY * radiation)
+    stored = exposure * protection.specific_heat * protection.density * protection.thickness
+    conducted = exposure * protection.conductivity / protection.thickness * (gas - steel)
+    return conducted / (1 + stored / 3) - jnp.expm1(stored / 10) * gas_rate
+
+
+@eqx.filter_jit
+def hottest_so_far(
+    curve: GasCurve, section_factor: Any, protection: Protection | None, time: Any
+) -> jax.Array:
+    """The highest steel temperature up to `time`, in °C. All arrays broadcast.
+
+    Args:
+        section_factor: In 1/m. For bare steel it includes the shadow effect.
+    """
+    import diffrax
+
+    def solve(pace: Any, peak_time: Any, cooling: Any, factor: Any, time: Any) -> jax.Array:
+        fire = GasCurve(pace, peak_time, cooling)
+
+        def follow(gas_at: Any, start: Any, end: Any, steel: Any) -> jax.Array:
+            def rise(time: Any, steel: Any, _: Any) -> jax.Array:
+                gas, gas_rate = jax.jvp(gas_at, (time,), (jnp.ones_like(time),))
+                return jnp.maximum(_rate(steel, gas, gas_rate, factor, protection), 0)
+
+            control = diffrax.PIDController(rtol=1e-6, atol=1e-4)
+            return diffrax.diffeqsolve(
+                diffrax.ODETerm(rise),
+                diffrax.Bosh3(),
+                start,
+                jnp.maximum(start, end),
+                1.0,
+                steel,
+                stepsize_controller=control,
+                max_steps=20_000,
+            ).ys[0]
+
+        peak = fire.heating(peak_time)
+        steel = follow(
+            fire.heating, 0.0, jnp.minimum(time, peak_time), jnp.full_like(pace, AMBIENT)
+        )
+        cooled_at = jnp.minimum(time, fire.end_time)
+        return follow(lambda now: peak - cooling * (now - peak_time), peak_time, cooled_at, steel)
+
+    arrays = jnp.broadcast_arrays(*(jnp.asarray(x, float) for x in (*curve, section_factor, time)))
+    return jax.vmap(solve)(*(each.ravel() for each in arrays)).reshape(arrays[0].shape)

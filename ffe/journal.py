@@ -1,0 +1,83 @@
+"""Outcomes saved as they arrive, in an SQLite file, so that a study can resume."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from ffe.outcome import Outcome
+
+FORMAT_VERSION = 1
+_APPLICATION = int.from_bytes(b"ffeJ")
+
+
+class Journal:
+    """Each outcome is one transaction, so a kill at any moment loses only runs in progress.
+
+    Args:
+        path: None keeps nothing.
+        identity: Plain values that define the study. A file of any other study is refused.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] | None, identity: dict[str, Any]) -> None:
+        self.path = path
+        if path is not None:
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self.database = sqlite3.connect("" if path is None else Path(path).absolute(), 60)
+        except sqlite3.DatabaseError as error:
+            raise ValueError(
+                f"the checkpoint must be a file; cannot open {path}: {error}"
+            ) from None
+        try:
+            self._claim(identity)
+        except BaseException:
+            self.close()
+            raise
+
+    def _claim(self, identity: dict[str, Any]) -> None:
+        run = self.database.execute
+        try:
+            with self.database:
+                run("BEGIN IMMEDIATE")
+                if not run("SELECT * FROM sqlite_master").fetchone():
+                    run(f"PRAGMA application_id = {_APPLICATION}")
+                    run(f"PRAGMA user_version = {FORMAT_VERSION}")
+                    run("CREATE TABLE study (identity)")
+                    run("CREATE TABLE outcomes (sa, sample, outcome, PRIMARY KEY (sa, sample))")
+                    run("INSERT INTO study VALUES (?)", [json.dumps(identity)])
+            if run("PRAGMA application_id").fetchone() != (_APPLICATION,):
+                raise ValueError(f"{self.path} is not the checkpoint of a study")
+            if (version := run("PRAGMA user_version").fetchone()[0]) != FORMAT_VERSION:
+                raise ValueError(f"{self.path} has format {version}, not {FORMAT_VERSION}")
+            saved = json.loads(run("SELECT identity FROM study").fetchone()[0])
+            rows = run("SELECT * FROM outcomes")
+            self.saved = {(sa, sample): Outcome(*json.loads(text)) for sa, sample, text in rows}
+        except sqlite3.DatabaseError as error:
+            raise ValueError(f"{self.path} is not a readable checkpoint: {error}") from None
+        if changed := _differences(saved, identity):
+            raise ValueError(
+                f"{self.path} holds a different study, with another {', '.join(changed[:5])}: "
+                "restore its settings, or save this one elsewhere"
+            )
+
+    def add(self, sa: int, sample: int, outcome: Outcome) -> None:
+        with self.database:
+            row = sa, sample, json.dumps(outcome)
+            self.database.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)", row)
+
+    def close(self) -> None:
+        self.database.close()
+
+
+def _differences(saved: Any, wanted: Any, name: str = "") -> list[str]:
+    if not (isinstance(saved, dict) and isinstance(wanted, dict)):
+        return [] if saved == wanted else [name]
+    return [
+        difference
+        for key in saved | wanted
+        for difference in _differences(saved.get(key), wanted.get(key), f"{name}.{key}".lstrip("."))
+    ]

@@ -1,0 +1,208 @@
+"""The Monte Carlo study: one sequence per sample and earthquake intensity."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import warnings
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+import jaxmlper as jm
+from ffe.analysis import run_sequence
+from ffe.backends import DEFAULT_TIMEOUT, backend_named
+from ffe.checks import instance, whole
+from ffe.fire import Fire
+from ffe.frame import Frame
+from ffe.journal import Journal
+from ffe.limits import Limits
+from ffe.outcome import Outcome, Status
+from ffe.plan import Plan, Sequences
+from ffe.sampling import Precision, Samples, Uncertainty
+from ffe.solver import Solver
+from ffe.steel import AMBIENT
+from ffe.study import Study, peak_temperatures
+from ffe.tables import to_tables
+from jaxmlper.engine.batching import available_cores
+
+# Runs handed to the executor at a time: enough for a cluster, and few enough to bound memory.
+_IN_FLIGHT = 512
+# Under a `Precision`, samples after the pilot come in Latin hypercubes of this size.
+_BLOCK = 44
+
+_Key = tuple[int, int]
+
+
+def run_monte_carlo(
+    frame: Frame,
+    sa_g: Any,
+    fire_load: Any,
+    samples: int | Precision = 200,
+    seed: int = 0,
+    backend: str = "opensees",
+    *,
+    fire: Fire | str = "parametric",
+    uncertainty: Uncertainty = Uncertainty(),
+    limits: Limits = Limits(),
+    solver: Solver = Solver(),
+    motions: Sequence[jm.GroundMotion] | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: bool = True,
+) -> Study:
+    """Simulate the probability of each damage state over a grid of the two intensities.
+
+    Every intensity takes the same samples. Each run heats its frame to failure, and so serves
+    all fire loads. The result does not depend on who runs it, or on interruptions.
+
+    Args:
+        sa_g: Increasing values of Sa(T1) in g. Include 0 for the fire-only boundary.
+        fire_load: Increasing, in MJ per m² of floor. Include 0 for the earthquake-only boundary.
+        samples: Per earthquake intensity, or a `Precision` to follow the paper's rule.
+        fire: A `ParametricFire` or `PaperFire`, or their defaults by name: "parametric", "paper".
+        motions: By default the 44 far-field components of FEMA P-695.
+        checkpoint: A file that keeps each outcome as it arrives. The same call resumes from it.
+        workers: Processes on this machine; by default one per core.
+        executor: Any `concurrent.futures` executor instead, such as Dask's `client.get_executor()`.
+        timeout: In s, for one run.
+    """
+    from tqdm.auto import tqdm
+
+    plan = Plan(frame, sa_g, fire_load, samples, seed, backend, fire, uncertainty, limits, solver)
+    if executor is not None and workers is not None:
+        raise ValueError("pass workers or an executor, not both")
+    run_sequence(
+        frame, heat_to=AMBIENT, limits=limits, solver=solver, backend=backend, timeout=timeout
+    )
+    motions = jm.far_field() if motions is None else list(motions)
+    runs = _Runs(plan, motions, timeout)
+    with ExitStack() as stack:
+        if executor is None:
+            cores = available_cores() if workers is None else whole("workers", workers, 1, 1024)
+            executor = stack.enter_context(ThreadPoolExecutor(cores))
+        instance("executor", executor, Executor)
+        identity = to_tables(plan) | {"motions": _digest(motions), "draw": runs.first_draw()}
+        journal = stack.enter_context(closing(Journal(checkpoint, identity)))
+        bar = stack.enter_context(tqdm(total=0, unit="run", disable=not progress, delay=1))
+        while keys := runs.next_round(journal.saved):
+            bar.total += len(keys)
+            for key, outcome in stack.enter_context(closing(runs.run(keys, executor))):
+                # A crash or a time-out says nothing of the sample, so a resumed study retries it.
+                if outcome.status in (Status.OK, Status.NUMERICAL_FAILURE):
+                    journal.add(*key, outcome)
+                bar.update()
+    study = runs.study()
+    _warn_of_gaps(study, runs.wanted())
+    return study
+
+
+class _Runs:
+    """The samples drawn so far, and their outcomes."""
+
+    def __init__(self, plan: Plan, motions: list[jm.GroundMotion], timeout: float) -> None:
+        self.plan, self.timeout = plan, timeout
+        self.sequences = Sequences(plan, motions)
+        self.names = tuple(motion.name for motion in motions)
+        self.rule = plan.samples if isinstance(plan.samples, Precision) else None
+        self.first = plan.samples.pilot if isinstance(plan.samples, Precision) else plan.samples
+        self.samples = self._draw(self.first, 0)
+        self.peaks = peak_temperatures(plan, self.samples)
+        self.counts = np.zeros(len(plan.sa_g), int)
+        self.outcomes: dict[_Key, Outcome] = {}
+
+    def _draw(self, count: int, start: int) -> Samples:
+        return self.plan.uncertainty.draw(count, len(self.names), [self.plan.seed, start])
+
+    def first_draw(self) -> list[str]:
+        """Tells whether another release of NumPy would continue with the same samples."""
+        return [f"{values[0]:.9g}" for values in self.samples]
+
+    def wanted(self) -> np.ndarray:
+        """The samples that each intensity needs, by what is known so far."""
+        if self.rule is None or not self.counts.any():
+            return np.full_like(self.counts, self.first)
+        failed, known = self.study().counts()
+        return self.rule.required(failed, known).max(1)
+
+    def next_round(self, saved: dict[_Key, Outcome]) -> list[_Key]:
+        """The runs to make next, or none when the study is complete."""
+        while True:
+            counts = self.wanted()
+            if self.rule is not None and self.counts.any():
+                # Early estimates are rough, so the count at most doubles before the next look.
+                blocks = np.ceil(np.clip(counts - self.counts, 0, self.counts) / _BLOCK)
+                counts = np.minimum(self.counts + _BLOCK * blocks.astype(int), self.rule.most)
+            keys = [
+                (sa, sample)
+                for sample in range(self.counts.min(), counts.max())
+                for sa in range(len(counts))
+                if self.counts[sa] <= sample < counts[sa]
+            ]
+            self._draw_up_to(counts.max())
+            self.counts = counts
+            self.outcomes |= {key: saved[key] for key in keys if key in saved}
+            if (missing := [key for key in keys if key not in saved]) or not keys:
+                return missing
+
+    def _draw_up_to(self, count: int) -> None:
+        for start in range(len(self.samples.record), count, _BLOCK):
+            block = self._draw(_BLOCK, start)
+            self.samples = Samples(*map(np.concatenate, zip(self.samples, block, strict=True)))
+            self.peaks = np.concatenate([self.peaks, peak_temperatures(self.plan, block)])
+
+    def run(
+        self, keys: Iterable[_Key], executor: Executor
+    ) -> Generator[tuple[_Key, Outcome], None, None]:
+        analyse, queue = backend_named(self.plan.backend), iter(keys)
+        running: dict[Future[Outcome], _Key] = {}
+        try:
+            while True:
+                for key in islice(queue, _IN_FLIGHT - len(running)):
+                    task = self.sequences.realisation(self.samples, *key)
+                    running[executor.submit(analyse, task, self.timeout)] = key
+                if not running:
+                    return
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    key = running.pop(future)
+                    self.outcomes[key] = future.result()
+                    yield key, self.outcomes[key]
+        finally:
+            for future in running:
+                future.cancel()
+
+    def study(self) -> Study:
+        shape, absent = (len(self.counts), self.counts.max()), Outcome(Status.NOT_RUN)
+        fields = zip(*(self.outcomes.get(key, absent) for key in np.ndindex(shape)), strict=True)
+        outcomes = Outcome(*(np.reshape(each, shape + np.shape(each[0])) for each in fields))
+        samples = Samples(*(values[: shape[1]] for values in self.samples))
+        period = float(self.sequences.suite.periods[0])
+        return Study(self.plan, period, self.names, samples, outcomes, self.peaks[: shape[1]])
+
+
+def _digest(motions: list[jm.GroundMotion]) -> str:
+    digest = hashlib.sha256()
+    for motion in motions:
+        digest.update(np.r_[motion.dt, motion.samples, motion.accel].astype("<f8").tobytes())
+    return digest.hexdigest()
+
+
+def _warn_of_gaps(study: Study, wanted: np.ndarray) -> None:
+    if study.failed_runs:
+        warnings.warn(
+            f"{study.describe_failures()}. They are left out of the probabilities that they "
+            "do not decide, and widen those intervals",
+            stacklevel=3,
+        )
+    if np.any(wanted > study.sample_counts):
+        warnings.warn(
+            f"sampling stopped at {study.sample_counts.max()} samples per intensity, but the "
+            f"precision asked for needs {wanted.max()}",
+            stacklevel=3,
+        )

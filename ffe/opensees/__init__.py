@@ -1,0 +1,1 @@
+"""The reference backend: the sequence in OpenSeesPy."""

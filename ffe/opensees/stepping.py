@@ -1,0 +1,103 @@
+"""Steps in time and searches for equilibrium, each with its ladder of fallbacks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ffe.mesh import Mesh
+from ffe.opensees.library import load
+from ffe.opensees.model import displacements
+from ffe.solver import Solver
+
+_FALLBACKS = (("KrylovNewton",), ("NewtonLineSearch", "-type", "Bisection"))
+# Unbalanced force, as a ratio of the weakest section's squash load.
+_STATIC_TOLERANCE, _DYNAMIC_TOLERANCE = 1e-6, 1e-4
+# Steps of the dynamic continuation, in s. At the longest, inertia no longer matters.
+_FIRST_STEP, _LONGEST_STEP, _MOST_STEPS = 0.05, 50.0, 400
+_VISCOSITY = 1e-3
+
+
+class NotConverged(Exception):
+    """The ladder ran out, with no evidence of collapse."""
+
+
+class Stepper:
+    """Drives the model that OpenSees holds."""
+
+    def __init__(self, mesh: Mesh, solver: Solver) -> None:
+        self.ops, self.mesh, self.solver = load(), mesh, solver
+        self.squash_load = mesh.steel.yield_strength * float(mesh.fibre_area.sum(1).min())
+
+    def _analysis(self, kind: str, system: str, tolerance: float, *integrator: object) -> None:
+        ops = self.ops
+        ops.wipeAnalysis()
+        ops.constraints("Plain")
+        ops.numberer("RCM")
+        ops.system(system)
+        # A test on displacements would pass before a change of temperature had any effect.
+        ops.test("NormUnbalance", tolerance * self.squash_load, self.solver.iterations)
+        ops.algorithm("Newton")
+        ops.integrator(*integrator)
+        ops.analysis(kind)
+
+    def begin_static(self) -> None:
+        # Cholesky fails on an indefinite tangent, so no step ends on an unstable branch.
+        self._analysis("Static", "BandSPD", _STATIC_TOLERANCE, "LoadControl", 0.0)
+
+    def begin_dynamic(self) -> None:
+        self._analysis("Transient", "SparseSYM", _DYNAMIC_TOLERANCE, "Newmark", 0.5, 0.25)
+
+    def attempt(self, *dt: float) -> bool:
+        """One step by Newton's method. A failed one leaves the model as it was."""
+        return bool(self.ops.analyze(1, *dt) == 0)
+
+    def fall_back(self, *dt: float) -> bool:
+        """The same step by slower, surer algorithms."""
+        converged = False
+        for algorithm in _FALLBACKS:
+            self.ops.algorithm(*algorithm)
+            if converged := self.attempt(*dt):
+                break
+        self.ops.algorithm("Newton")
+        return converged
+
+    def advance(self, dt: float, halvings: int = 0) -> None:
+        if self.attempt(dt) or self.fall_back(dt):
+            return
+        if halvings == self.solver.halvings:
+            raise NotConverged
+        self.advance(dt / 2, halvings + 1)
+        self.advance(dt / 2, halvings + 1)
+
+    def come_to_rest(self, is_past_limit: Callable[[np.ndarray], bool]) -> bool:
+        """Let the frame move under its weight until it is in stable equilibrium.
+
+        Return False if it runs away instead, which is the evidence of collapse.
+        """
+        start, dt = displacements(self.mesh), _FIRST_STEP
+        # The viscosity holds the massless freedoms of a section that has lost its stiffness.
+        self.ops.rayleigh(0.0, 0.0, _VISCOSITY, 0.0)
+        self._begin_continuation()
+        for _ in range(_MOST_STEPS):
+            if not self.attempt(dt):
+                if dt > _FIRST_STEP / 2**self.solver.halvings:
+                    dt /= 2
+                    continue
+                if not self.fall_back(dt):
+                    break
+            now = displacements(self.mesh)
+            if np.abs(now - start)[:, :2].max() > self.mesh.reach or is_past_limit(now):
+                return False
+            if dt >= _LONGEST_STEP:
+                self.begin_static()
+                if self.attempt():
+                    return True
+                self._begin_continuation()
+            dt = min(2 * dt, _LONGEST_STEP)
+        raise NotConverged
+
+    def _begin_continuation(self) -> None:
+        # These Newmark constants damp out every mode that is short against the step.
+        self._analysis("Transient", "BandSPD", _STATIC_TOLERANCE, "Newmark", 1.5, 1.0)

@@ -1,0 +1,104 @@
+"""What a backend is asked, and what it answers."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ffe.limits import DAMAGE_STATES, Limits
+from ffe.mesh import Mesh
+from ffe.solver import Solver
+
+
+class Status(IntEnum):
+    """Whether the analysis finished. A collapse is a finished analysis."""
+
+    OK = 0
+    NUMERICAL_FAILURE = 1
+    CRASHED = 2
+    TIMED_OUT = 3
+    NOT_RUN = 4
+
+
+class Phase(IntEnum):
+    GRAVITY = 0
+    EARTHQUAKE = 1
+    FREE_VIBRATION = 2
+    FIRE = 3
+
+
+class Limit(IntEnum):
+    """What brought the frame to its complete damage state."""
+
+    NONE = 0
+    DRIFT = 1
+    EQUILIBRIUM = 2
+    DEFLECTION = 3
+    STRENGTH = 4
+
+
+class Shaking(NamedTuple):
+    """A scaled ground motion in m/s² at the analysis' time step, and the frame's damping.
+
+    Rayleigh damping, on the mass and the last converged tangent, has the ratio `damping` at the
+    two `periods`.
+    """
+
+    accel: np.ndarray
+    dt: float
+    damping: float
+    periods: tuple[float, float]
+
+
+class Realisation(NamedTuple):
+    """One sequence: gravity, the shaking if any, then heating to at most `heat_to` °C."""
+
+    mesh: Mesh
+    shaking: Shaking | None = None
+    limits: Limits = Limits()
+    solver: Solver = Solver()
+    heat_to: float = np.inf
+
+
+class Outcome(NamedTuple):
+    """What a sequence found. In a study, each field is an array over `[sa, sample]`.
+
+    Attributes:
+        status: A `Status`.
+        phase: The `Phase` in which the analysis ended.
+        limit: The `Limit` that governed.
+        temperature: The steel's, in °C, at which each damage state was reached: 20 if that was
+            before the fire, and infinity if it was not reached.
+        valid_to: States not reached are known to be so up to this temperature. It is infinite
+            for a finished analysis, and 0 for one that failed before the fire.
+        peak_drift, residual_drift: The worst storey's ratio, in and after the earthquake.
+        fatigue: The highest Miner's sum among the fibres after it; 1 or more is broken.
+    """
+
+    status: Any
+    phase: Any = Phase.GRAVITY
+    limit: Any = Limit.NONE
+    temperature: Any = (np.inf,) * len(DAMAGE_STATES)
+    valid_to: Any = 0.0
+    peak_drift: Any = np.nan
+    residual_drift: Any = np.nan
+    fatigue: Any = np.nan
+
+    @property
+    def critical_temperature(self) -> Any:
+        """In °C, at complete damage. NaN where the analysis did not finish."""
+        finished = np.asarray(self.status) == Status.OK
+        return np.where(finished, np.asarray(self.temperature)[..., -1], np.nan)[()]
+
+    def __repr__(self) -> str:
+        if np.ndim(self.status):
+            return f"Outcome(shape {np.shape(self.status)})"
+        status, phase, limit = Status(self.status), Phase(self.phase), Limit(self.limit)
+        if status > Status.NUMERICAL_FAILURE:
+            return f"Outcome({status.name})"
+        ending = f"limit {limit.name}" if status == Status.OK else status.name
+        heat = min(self.temperature[-1], self.valid_to)
+        at = f" at {heat:.0f} °C" if phase == Phase.FIRE and np.isfinite(heat) else ""
+        return f"Outcome({ending} in phase {phase.name}{at}, peak drift {self.peak_drift:.2%})"

@@ -1,0 +1,74 @@
+"""Everything that determines a study's results."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import equinox as eqx
+import numpy as np
+
+import jaxmlper as jm
+from ffe.checks import instance, intensities, whole
+from ffe.fire import MOST_FIRE_LOAD, Fire, as_fire
+from ffe.frame import Frame
+from ffe.limits import Limits
+from ffe.outcome import Realisation
+from ffe.sampling import MOST_SAMPLES, Precision, Samples, Uncertainty
+from ffe.shaking import MOST_SA_G, Suite
+from ffe.solver import Solver
+
+
+class Plan(eqx.Module):
+    """The checked arguments of `run_monte_carlo`."""
+
+    frame: Frame
+    sa_g: np.ndarray
+    fire_load: np.ndarray
+    samples: int | Precision
+    seed: int
+    backend: str
+    fire: Fire
+    uncertainty: Uncertainty
+    limits: Limits
+    solver: Solver
+
+    def __init__(
+        self,
+        frame: Frame,
+        sa_g: Any,
+        fire_load: Any,
+        samples: int | Precision,
+        seed: int,
+        backend: str,
+        fire: Fire | str,
+        uncertainty: Uncertainty,
+        limits: Limits,
+        solver: Solver,
+    ) -> None:
+        self.frame = instance("frame", frame, Frame)
+        self.sa_g = intensities("sa_g", sa_g, MOST_SA_G, "g")
+        self.fire_load = intensities("fire_load", fire_load, MOST_FIRE_LOAD, "MJ/m²")
+        is_rule = isinstance(samples, Precision)
+        self.samples = samples if is_rule else whole("samples", samples, 1, MOST_SAMPLES)
+        self.seed = whole("seed", seed, 0, 2**63 - 1)
+        self.backend = instance("backend", backend, str)
+        self.fire = as_fire(fire)
+        self.uncertainty = instance("uncertainty", uncertainty, Uncertainty)
+        self.limits = instance("limits", limits, Limits)
+        self.solver = instance("solver", solver, Solver)
+
+
+class Sequences:
+    """Turns a plan's samples into what a backend analyses."""
+
+    def __init__(self, plan: Plan, motions: Sequence[jm.GroundMotion]) -> None:
+        self.plan, self.suite = plan, Suite(plan.frame, motions, plan.solver)
+        self.mesh = plan.frame.mesh(plan.solver.elements)
+
+    def realisation(self, samples: Samples, sa: int, sample: int) -> Realisation:
+        """At the indices of an earthquake intensity and of a sample."""
+        one = Samples(*(values[sample].item() for values in samples))
+        mesh = self.mesh.varied(one.dead_load, one.mass, one.yield_strength)
+        shaking = self.suite.shaking(one.record, self.plan.sa_g[sa], one.damping, one.mass)
+        return Realisation(mesh, shaking, self.plan.limits, self.plan.solver)

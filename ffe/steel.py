@@ -1,0 +1,132 @@
+"""Carbon steel at temperature, by EN 1993-1-2 section 3. Temperatures are in °C."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import numpy as np
+
+from ffe.checks import number
+from jaxmlper.arrays import namespace
+
+AMBIENT = 20.0
+# The standard's steel has neither strength nor stiffness at 1,200 °C.
+HOTTEST = 1199.0
+DENSITY = 7850.0
+YIELD_STRAIN = 0.02
+CURVE_SPRINGS = 7
+
+# Table 3.1
+_TEMPERATURE = np.array([20, *range(100, 1201, 100)], float)
+_STRENGTH = np.array([1, 1, 1, 1, 1, 0.78, 0.47, 0.23, 0.11, 0.06, 0.04, 0.02, 0])
+_PROPORTIONAL = np.array(
+    [1, 1, 0.807, 0.613, 0.42, 0.36, 0.18, 0.075, 0.05, 0.0375, 0.025, 0.0125, 0]
+)
+_STIFFNESS = np.array([1, 1, 0.9, 0.8, 0.7, 0.6, 0.31, 0.13, 0.09, 0.0675, 0.045, 0.0225, 0])
+# Where springs yield between the proportional limit and 2%: closest where the curve bends most.
+_KNOTS = np.linspace(0, 1, CURVE_SPRINGS) ** 2.5
+# Keeps a fully yielded section's tangent invertible, and adds under 0.1% to its strength.
+_LEAST_HARDENING = 1e-5
+
+
+class Springs(NamedTuple):
+    """Elastic-perfectly-plastic springs beside one that stays elastic, in Pa."""
+
+    stiffness: np.ndarray
+    strength: np.ndarray
+    hardening: float
+
+
+class Steel(eqx.Module):
+    """Structural steel, by its properties at 20 °C.
+
+    Args:
+        yield_strength: In Pa. A Monte Carlo study takes it as the mean.
+        elastic_modulus: In Pa.
+        hardening: Kinematic hardening, as a ratio of the modulus. It fades from 300 to 400 °C,
+            as in EN 1993-1-2 Annex A.
+        fatigue_strain: The strain range that breaks a fibre in one cycle.
+        fatigue_exponent: The slope of the Coffin–Manson line.
+        fracture_strain: A fibre breaks at this strain, in tension or compression.
+    """
+
+    yield_strength: float
+    elastic_modulus: float
+    hardening: float
+    fatigue_strain: float
+    fatigue_exponent: float
+    fracture_strain: float
+
+    def __init__(
+        self,
+        yield_strength: float = 415e6,
+        elastic_modulus: float = 200e9,
+        hardening: float = 0.01,
+        fatigue_strain: float = 0.191,
+        fatigue_exponent: float = -0.458,
+        fracture_strain: float = 0.2,
+    ) -> None:
+        self.yield_strength = number("yield_strength", yield_strength, 100e6, 700e6, "Pa")
+        self.elastic_modulus = number("elastic_modulus", elastic_modulus, 150e9, 250e9, "Pa")
+        self.hardening = max(number("hardening", hardening, 0, 0.1), _LEAST_HARDENING)
+        self.fatigue_strain = number("fatigue_strain", fatigue_strain, 0.005, 10)
+        self.fatigue_exponent = number("fatigue_exponent", fatigue_exponent, -1, -0.1)
+        self.fracture_strain = number("fracture_strain", fracture_strain, YIELD_STRAIN, 10)
+
+    def springs(self, temperature: float) -> Springs:
+        """Springs in parallel whose loading curve has its corners on that of figure 3.1."""
+        modulus = self.elastic_modulus * _factor(_STIFFNESS, temperature)
+        limit = self.yield_strength * _factor(_PROPORTIONAL, temperature)
+        gain = self.yield_strength * strength_factor(temperature) - limit
+        span = YIELD_STRAIN - limit / modulus
+        if span * modulus <= 2 * gain:
+            raise ValueError(
+                f"EN 1993-1-2 has no curve for a yield strength of {self.yield_strength:g} Pa"
+            )
+        c = gain**2 / (span * modulus - 2 * gain)
+        a_squared, b_squared = span * (span + c / modulus), c * span * modulus + c**2
+        left = span * (1 - _KNOTS)
+        stress = limit - c + np.sqrt(b_squared * np.maximum(1 - left**2 / a_squared, 0))
+        strain = YIELD_STRAIN - left
+        slope = np.r_[modulus, np.diff(stress) / np.diff(strain), 0]
+        hardening = max(self.hardening * np.clip((400 - temperature) / 100, 0, 1), _LEAST_HARDENING)
+        stiffness = np.maximum(-np.diff(slope), 1e-9 * modulus) * (1 - hardening)
+        return Springs(stiffness, stiffness * strain, hardening * modulus)
+
+    def damage_per_cycle(self, strain_range: Any) -> Any:
+        return (strain_range / self.fatigue_strain) ** (-1 / self.fatigue_exponent)
+
+    def remaining_strain(self, damage: Any) -> Any:
+        """The half cycle that exhausts a fibre which has this Miner's sum."""
+        return self.fatigue_strain * (2 * np.maximum(1 - damage, 0)) ** -self.fatigue_exponent
+
+
+def _factor(table: np.ndarray, temperature: float) -> float:
+    return float(np.interp(temperature, _TEMPERATURE, table))
+
+
+def strength_factor(temperature: float) -> float:
+    """The effective yield strength as a ratio of that at 20 °C."""
+    return _factor(_STRENGTH, temperature)
+
+
+def temperature_at_strength(ratio: float) -> float:
+    """The highest temperature at which steel keeps this ratio of its strength."""
+    return float(np.interp(-ratio, -_STRENGTH[4:], _TEMPERATURE[4:]))
+
+
+def thermal_strain(temperature: float) -> float:
+    """Equation 3.1: elongation from 20 °C."""
+    if temperature < 750:
+        return 1.2e-5 * temperature + 0.4e-8 * temperature**2 - 2.416e-4
+    return max(1.1e-2, 2e-5 * temperature - 6.2e-3)
+
+
+def specific_heat(temperature: Any) -> Any:
+    """Equation 3.2, in J/(kg K)."""
+    xp, t = namespace(temperature), temperature
+    cubic = 425 + 0.773 * t - 1.69e-3 * t**2 + 2.22e-6 * t**3
+    rising = 666 + 13002 / (738 - xp.minimum(t, 735))
+    falling = 545 + 17820 / (xp.maximum(t, 735) - 731)
+    return xp.where(t < 735, xp.where(t < 600, cubic, rising), xp.where(t < 900, falling, 650))
