@@ -131,18 +131,21 @@ def _warn(shares: Array) -> np.ndarray:
     return np.zeros_like(shares[..., 0])
 
 
-def _checked(im: Any, rate: Any) -> tuple[Array, Array]:
+def _checked(im: Any, rate: Any) -> tuple[Array, Array, Array]:
+    """The curve, and whether it is valid: a traced one cannot raise, and gives NaN instead."""
     im, rate = positive(im, "im"), not_negative(rate, "rate")
     if im.ndim != 1 or im.shape != rate.shape or len(im) < 2:
         raise ValueError(
             f"im and rate must both be [m], with m at least 2, not {im.shape} and {rate.shape}"
         )
-    require("im", im, namespace(im).diff(im, prepend=0.0) > 0, "rise")
+    rises = namespace(im).diff(im, prepend=0.0) > 0
+    require("im", im, rises, "rise")
     falls = namespace(rate).diff(rate, prepend=rate[0]) <= 0
     require("rate", rate, falls, "not rise, being the annual rate of exceeding im")
-    if not is_traced(rate) and rate[0] > 0 and rate[1] == 0:
+    has_slope = (rate[1] > 0) | (rate[0] == 0)
+    if not is_traced(rate) and not has_slope:
         raise ValueError("the hazard curve needs two positive rates, to have a slope")
-    return im, rate
+    return im, rate, rises.all() & falls.all() & has_slope & (rate[-1] >= 0)
 
 
 def _continued(im: Array, rate: Array) -> tuple[Array, Array]:
@@ -167,7 +170,7 @@ def _continued(im: Array, rate: Array) -> tuple[Array, Array]:
 
 def _events(model: AbstractFragility, im: Any, rate: Any) -> _Events:
     """Gauss points in cells that are fine in log intensity, and end at both curves' corners."""
-    im, rate = _checked(im, rate)
+    im, rate, valid = _checked(im, rate)
     xp, corners = namespace(model, im, rate), safe_log(breakpoints(model))
     x, y = map(xp.asarray, _continued(im, rate))
     # A place is a point's index plus a share of the next segment, so cells move with the curve.
@@ -184,7 +187,7 @@ def _events(model: AbstractFragility, im: Any, rate: Any) -> _Events:
     mass = xp.exp(y[segment] + drop * start) * -xp.expm1(drop * width)
     weights = _WEIGHTS * xp.exp((drop * width)[:, None] * (shares - shares[0]))
     weights = (mass / weights.sum(1))[:, None] * weights
-    weights = xp.append(weights, xp.exp(y[-1])) * (rate[0] > 0)
+    weights = xp.append(weights, xp.exp(y[-1])) * (rate[0] > 0) * xp.where(valid, 1.0, xp.nan)
     segment = xp.append(xp.repeat(segment, len(shares)), len(x) - 2)
     return _Events(
         im=xp.exp(xp.append(nodes, x[-1])),

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="import-not-found"
 """Compare jaxfrag's probabilities with those of OpenQuake's, pelicun's and IN-CORE's own readers.
 
     python scripts/check_exchange.py PEER_PYTHON [FILE ...]
@@ -29,7 +30,8 @@ def sample_models() -> dict[str, Any]:
     import jaxfrag as jf
     from jaxfrag.capacities import CapacityFragility
 
-    random, names = np.random.default_rng(0), {"im_name": "PGA", "unit": "g"}
+    random = np.random.default_rng(0)
+    names: dict[str, Any] = {"im_name": "PGA", "unit": "g"}
     im = random.lognormal(-1.2, 0.8, 60)
     state = (np.log(im)[:, None] + random.normal(0, 0.6, (60, 1)) > np.log([0.2, 0.4, 0.8])).sum(1)
     observed = jf.Observations(im, state, covariates={"age": random.uniform(0, 80, 60)}, **names)
@@ -95,7 +97,7 @@ def in_openquake(entry: dict[str, Any]) -> np.ndarray:
 
     read_nrml.update_validators()
     model = nrml.to_python(entry["path"])
-    (functions,) = (x for (_, name), x in model.items() if name == entry["id"])
+    (functions,) = (x for (imt, name), x in model.items() if entry["id"] in (name, f"{name} {imt}"))
     return np.transpose([curve(entry["im"]) for curve in functions.build(model.limitStates)])
 
 

@@ -1,4 +1,4 @@
-"""What the writers of other tools' formats share: plain curves, in the tool's own terms."""
+"""What other tools' formats share: plain curves in the tool's own terms, and warnings of loss."""
 
 import re
 import warnings
@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxfrag.arrays import Array, special
+from jaxfrag.arrays import Array
 from jaxfrag.capacities import CapacityFragility
-from jaxfrag.curves import LognormalFragility
+from jaxfrag.curves import LognormalFragility, TabulatedFragility
 from jaxfrag.inputs import Inputs
 from jaxfrag.model import AbstractFragility, uncrossed
 from jaxfrag.names import standard_measure, standard_unit
 from jaxfrag.tabulation import TOLERANCE, innermost
 from jaxfrag.wrappers import Adapted, Conditional
+
+NOTABLE_CROSSING = 0.01
+"""Published curves often cross in their tails, so on reading only more than this is announced."""
 
 
 class ExchangeWarning(UserWarning):
@@ -78,16 +81,24 @@ class Lognormals(NamedTuple):
         median, dispersion = np.transpose(found.parameters)
         return cls(median, dispersion, found.im_range, found.no_damage_limit)
 
-    def caution_if_crossing(self, name: str, tool: str, fix: str) -> None:
-        im = (self.median * np.exp(np.linspace(-6, 6, 241)[:, None] * self.dispersion)).ravel()
-        im = np.clip(im, *(self.im_range or (0, np.inf)))
-        im = im[im > (self.no_damage_limit or 0), None]
-        curves = special().ndtr(np.log(im / self.median) / self.dispersion)
-        if (gap := (uncrossed(curves) - curves).max(initial=0.0)) > TOLERANCE:
-            caution(
-                f"the curves of {name!r} cross by up to {gap:.2g}. jaxfrag raises the lower "
-                f"state's curve there, and {tool} does not. {fix}"
-            )
+
+def caution_if_crossing(
+    name: str, model: AbstractFragility, tool: str, fix: str = "", allowed: float = TOLERANCE
+) -> None:
+    """Warn where the stated curves cross, which `tool` resolves in its own way."""
+    if isinstance(model, TabulatedFragility):
+        curves = model.probability
+    else:
+        found = as_capacities(model)
+        assert found is not None
+        median, dispersion = np.transpose(found.parameters)
+        scores = np.linspace(-6, 6, 241)[:, None]
+        curves = found.curves((median * np.exp(scores * dispersion)).ravel())
+    if (gap := (uncrossed(curves) - curves).max()) > allowed:
+        caution(
+            f"the curves of {name!r} cross by up to {gap:.2g}. jaxfrag raises the lower state's "
+            f"curve there, so {tool} can give other probabilities. {fix}".strip()
+        )
 
 
 def spectral_period(name: str) -> str | None:

@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 
 from jaxfrag.arrays import positive
 from jaxfrag.capacities import lognormal_curves
-from jaxfrag.formats.exporting import Labels, Lognormals, number, single_curves, spectral_period
+from jaxfrag.formats.exporting import (
+    NOTABLE_CROSSING,
+    Labels,
+    Lognormals,
+    caution_if_crossing,
+    number,
+    single_curves,
+    spectral_period,
+)
 from jaxfrag.formats.reading import located, with_no_damage
 from jaxfrag.model import AbstractFragility
 from jaxfrag.names import standard_measure
@@ -56,6 +64,7 @@ def loads(document: Any, default_id: str) -> dict[str, AbstractFragility]:
                 if name in models:
                     raise ValueError("every set needs an id of its own")
                 models[name] = _model(entry)
+            caution_if_crossing(name, models[name], "IN-CORE", allowed=NOTABLE_CROSSING)
         except KeyError as error:
             raise ValueError(f"set {place} lacks the key {error}") from None
         except (TypeError, AttributeError, IndexError, OverflowError) as error:
@@ -167,7 +176,7 @@ def _set(
             "jf.approximate(model) gives the closest ones"
         )
     measure, unit = labels.measure_of(model, _demand_type), labels.required_unit_of(model)
-    curves.caution_if_crossing(name, "IN-CORE", "jf.approximate(model) gives curves that do not")
+    caution_if_crossing(name, model, "IN-CORE", "jf.approximate(model) gives curves that do not")
     demand = _demand_type(measure) or measure
     # A fixed name keeps the user's text out of an expression that IN-CORE will run.
     variable = demand if demand in ("PGA", "PGV") else "demand"

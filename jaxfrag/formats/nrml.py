@@ -14,9 +14,11 @@ from jaxfrag.arrays import positive
 from jaxfrag.capacities import lognormal_curves
 from jaxfrag.curves import TabulatedFragility
 from jaxfrag.formats.exporting import (
+    NOTABLE_CROSSING,
     Labels,
     Lognormals,
     caution,
+    caution_if_crossing,
     number,
     single_curves,
     spectral_period,
@@ -60,7 +62,8 @@ def loads(contents: bytes) -> dict[str, AbstractFragility]:
     for function in _functions(found[0]):
         name = _attribute(function, "id")
         with located(f"the function {name!r}"):
-            models.append((name, _model(function, states)))
+            models.append((name, model := _model(function, states)))
+        caution_if_crossing(name, model, "OpenQuake", allowed=NOTABLE_CROSSING)
     # OpenQuake lets one taxonomy have a function for each intensity measure.
     repeats = Counter(name for name, _ in models)
     keys = [name if repeats[name] == 1 else f"{name} {model.im_name}" for name, model in models]
@@ -206,7 +209,7 @@ def dumps(
             function = SubElement(parent, "fragilityFunction", id=name)
             imls = SubElement(function, "imls", imt=imt)
             if not tabulate and (lognormals := Lognormals.of(curves)):
-                lognormals.caution_if_crossing(name, "OpenQuake", "Use tabulate=True to agree")
+                caution_if_crossing(name, curves, "OpenQuake", "Use tabulate=True to agree")
                 _write_continuous(function, imls, lognormals, states)
             else:
                 _write_discrete(function, imls, curves, states)

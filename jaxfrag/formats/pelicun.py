@@ -1,7 +1,9 @@
 """pelicun's CSV of damage model parameters, as in the SimCenter's library."""
 
+import contextlib
 import csv
 import io
+import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -27,7 +29,7 @@ from jaxfrag.tabulation import TOLERANCE, tabulated
 
 _REQUIRED = ["ID", "Demand-Type", "Demand-Unit"]
 _FIELDS = ["Family", "Theta_0", "Theta_1", "TruncateLower", "TruncateUpper"]
-_KNOWN_FIELDS = {heading_key(x): x for x in [*_FIELDS, "Theta_2", "DamageStateWeights"]}
+_KNOWN_FIELDS = {x.lower().replace("_", ""): x for x in [*_FIELDS, "Theta_2", "DamageStateWeights"]}
 _FAMILIES = {"normal_cov": "normal", "normal_std": "normal", "multilinear_cdf": "multilinear"}
 _FORMULA = re.compile(r"'*[=+@-]")
 
@@ -81,7 +83,8 @@ def _state_columns(columns: list[str]) -> dict[int, dict[str, str]]:
     states: dict[int, dict[str, str]] = {}
     for column in columns:
         if found := re.fullmatch(r"ls ?(\d+) (.+)", heading_key(column)):
-            fields, field = states.setdefault(int(found[1]), {}), _KNOWN_FIELDS.get(found[2])
+            fields = states.setdefault(int(found[1]), {})
+            field = _KNOWN_FIELDS.get(found[2].replace(" ", ""))
             if field is None or field in fields:
                 known = list(_KNOWN_FIELDS.values())
                 raise ValueError(f"the column {column!r} is repeated, or is none of {known}")
@@ -112,12 +115,19 @@ def _model(row: dict[str, Any], columns: dict[int, dict[str, str]]) -> AbstractF
     return model
 
 
+def _number(cell: Any, field: str) -> float:
+    with contextlib.suppress(ValueError):
+        if math.isfinite(value := float(cell)):
+            return value
+    raise ValueError(f"{field} must be a finite number, but is {cell!r}")
+
+
 def _capacity(cells: dict[str, Any]) -> tuple[str, Any, Limits]:
     given = str(cells.get("Family", "deterministic")).lower()
     family = _FAMILIES.get(given, given)
     if "Theta_0" not in cells:
         raise ValueError("Theta_0 is empty, but the row is not marked Incomplete")
-    lower, upper = (float(cells[x]) if x in cells else None for x in _FIELDS[3:])
+    lower, upper = (_number(cells[x], x) if x in cells else None for x in _FIELDS[3:])
     if (lower, upper) != (None, None) and family not in ("normal", "lognormal", "weibull"):
         raise ValueError(f"a {given} capacity cannot be truncated")
     if family == "multilinear":
@@ -125,7 +135,7 @@ def _capacity(cells: dict[str, Any]) -> tuple[str, Any, Limits]:
         if len(lists) != 2 or len(lists[0]) != len(lists[1]):
             raise ValueError("Theta_0 must list intensities, then |, then as many probabilities")
         return family, lists, (None, None)
-    theta = [float(cells[field]) for field in ("Theta_0", "Theta_1") if field in cells]
+    theta = [_number(cells[field], field) for field in ("Theta_0", "Theta_1") if field in cells]
     if given in ("normal", "normal_cov") and len(theta) == 2:
         theta[1] *= theta[0]
     return family, theta, (lower, upper)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -114,24 +115,28 @@ def _gathered(
     """Line numbers; each column as codes into its distinct cells; and the whole last row."""
     import pandas as pd
 
-    numbers, blocks, count = [], [], 0
-    while block := list(itertools.islice(rows, max(_CELLS_AT_ONCE // width, 1))):
-        count += len(block) * len(places)
-        if count > MOST_CELLS:
+    numbers, blocks, wanted = array.array("q"), [], [*places.values()]
+    while True:
+        # One flat list, since a list per row would keep the garbage collector busy.
+        block: list[Any] = []
+        for number, last in itertools.islice(rows, max(_CELLS_AT_ONCE // width, 1)):
+            numbers.append(number)
+            block += last
+        if not block:
+            break
+        if len(numbers) * len(places) > MOST_CELLS:
             raise ValueError(f"the table has more than the limit of {MOST_CELLS:,} cells")
-        lines, cells = zip(*block, strict=True)
-        last, kept = cells[-1], np.array(cells, object)[:, [*places.values()]]
+        kept = np.fromiter(block, object).reshape(-1, width)[:, wanted]
         # Equal cells share one string, which keeps a long survey small.
         codes, distinct = pd.factorize(kept.ravel())
         blocks.append(distinct[codes].reshape(kept.shape))
-        numbers.append(np.array(lines))
     if not blocks:
         raise ValueError("there are no rows below the header")
     columns = {}
     for place, name in enumerate(places):
         codes, distinct = pd.factorize(np.concatenate([part[:, place] for part in blocks]))
         columns[name] = codes, [tidy(x) or None if isinstance(x, str) else x for x in distinct]
-    return np.concatenate(numbers), columns, last
+    return np.array(numbers), columns, last
 
 
 def _typed(
