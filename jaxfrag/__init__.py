@@ -15,21 +15,25 @@ from jaxfrag.curves import (
 from jaxfrag.ensemble import Ensemble
 from jaxfrag.fitting import FitWarning, bootstrap, fit
 from jaxfrag.formats.exchange import read_fragility, write_fragility
+from jaxfrag.formats.exporting import ExchangeWarning
 from jaxfrag.formats.surveys import read_observations
 from jaxfrag.observations import Observations
-from jaxfrag.risk import annual_rate
+from jaxfrag.risk import HazardCurveWarning, annual_rate, annual_rate_interval
 from jaxfrag.scores import score
 from jaxfrag.sources import approximate
 
 __all__ = [
     "Ensemble",
+    "ExchangeWarning",
     "FitWarning",
+    "HazardCurveWarning",
     "LogisticFragility",
     "LognormalFragility",
     "Observations",
     "TabulatedFragility",
     "TwoHazardFragility",
     "annual_rate",
+    "annual_rate_interval",
     "approximate",
     "bootstrap",
     "compare",

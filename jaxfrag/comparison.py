@@ -111,7 +111,7 @@ def compare(
     fold, rows = np.nonzero(held)
     tested = replace(observed[rows], count=held[fold, rows])
     scores = {x: Scores.of(np.concatenate(p), tested, fold, seed) for x, p in probabilities.items()}
-    return Comparison(scores, len(held), observed.follows_groups)
+    return Comparison(scores, len(held), bool(observed.clusters))
 
 
 def learning_curve(

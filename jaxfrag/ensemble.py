@@ -9,7 +9,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from jaxfrag.arrays import Array, is_traced, namespace, replace
+from jaxfrag.arrays import Array, is_traced, namespace, replace, special
 from jaxfrag.inputs import Inputs
 from jaxfrag.model import AbstractFragility
 from jaxfrag.parametric import ParametricFragility
@@ -30,12 +30,18 @@ class Ensemble(AbstractFragility):
     template: ParametricFragility
     draws: Array
     remarks: tuple[str, ...] = eqx.field(static=True)
+    clusters: int = eqx.field(static=True)
+    """The number of groups that a bootstrap resampled, or 0."""
 
     def __init__(
-        self, template: ParametricFragility, draws: Array, remarks: tuple[str, ...] = ()
+        self,
+        template: ParametricFragility,
+        draws: Array,
+        remarks: tuple[str, ...] = (),
+        clusters: int = 0,
     ) -> None:
         self.template, self.draws = replace(template, estimate=None), draws
-        self.names, self.remarks = template.names, remarks
+        self.names, self.remarks, self.clusters = template.names, remarks, clusters
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name in ("template", "draws") or name not in self.parameters:
@@ -107,8 +113,17 @@ class Ensemble(AbstractFragility):
         link = self.template.form.link
         return self._summary(inputs, lambda scores: link.state_probabilities(scores).mean(-2))
 
+    def tail_shares(self, level: float) -> np.ndarray:
+        """The quantiles of the draws that bound a central interval."""
+        shares = np.array([1 - level, 1 + level]) / 2
+        if not self.clusters:
+            return shares
+        # Resamples of a few groups scatter too little, and their scatter is itself uncertain.
+        freedom = self.clusters - 1
+        return special().ndtr(special().stdtrit(freedom, shares) * np.sqrt(self.clusters / freedom))  # type: ignore[no-any-return]
+
     def _interval(self, inputs: Inputs, level: float) -> Array:
-        link, shares = self.template.form.link, np.array([1 - level, 1 + level]) / 2
+        link, shares = self.template.form.link, self.tail_shares(level)
 
         def limits(scores: Array) -> Array:
             xp = namespace(scores)

@@ -140,8 +140,7 @@ def estimated(
     """The uncertainty of a solution, allowing for groups and class weights."""
     if not is_traced(found) and not found.converged:
         raise ValueError("the fit did not converge: look for extreme intensities or covariates")
-    covariance = found.covariance
-    clusters = len(observed.group_labels) if observed.follows_groups else 0
+    covariance, clusters = found.covariance, observed.clusters
     if clusters or rows.class_weights is not None:
         group = padded(observed.group_index, len(rows.state)) if clusters else None
         with precisely(rows, found, group):
@@ -254,4 +253,4 @@ def bootstrap(
     if failed := (~converged).sum():
         notes.append(f"{failed} of {replicates} resamples did not converge, and are left out")
     warn(notes if failed or weak.mean() > 0.05 else model.notes)
-    return Ensemble(model, draws[converged], tuple(notes))
+    return Ensemble(model, draws[converged], tuple(notes), observed.clusters)

@@ -17,7 +17,7 @@ def held_out_counts(
     if folds < 2:
         raise ValueError(f"there must be at least 2 folds, not {folds}")
     random, count = np.random.default_rng(seed), observed.count
-    if observed.follows_groups:
+    if observed.clusters:
         sizes = np.bincount(observed.group_index, count)
         fold_of, filled = np.zeros(len(sizes), int), np.zeros(min(folds, np.count_nonzero(sizes)))
         for group in np.lexsort([random.random(len(sizes)), -sizes]):

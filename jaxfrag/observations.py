@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 20_000_000
 LEAST_GROUPS = 5
-"""With this many groups, folds, resamples and standard errors follow them."""
 
 _HAZUS_STATES = ("none", "slight", "moderate", "extensive", "complete")
 
@@ -174,14 +173,19 @@ class Observations(eqx.Module, Named):
         return Inputs(self.im.reshape(len(self), -1), self.covariates)
 
     @property
-    def follows_groups(self) -> bool:
-        return len(self.group_labels) >= LEAST_GROUPS
+    def clusters(self) -> int:
+        """The number of groups, if there are enough for folds and errors to follow; else 0."""
+        return len(self.group_labels) * (len(self.group_labels) >= LEAST_GROUPS)
 
     @property
     def state_counts(self) -> Array:
         xp = namespace(self.state, self.count)
         size = {"minlength" if xp is np else "length": self.n_states}
         return xp.bincount(self.state, self.count, **size)
+
+    @property
+    def mean_covariates(self) -> dict[str, float]:
+        return {name: np.average(x, weights=self.count) for name, x in self.covariates.items()}
 
     def by_group(self) -> dict[str, Observations]:
         if self.group_index is None:
@@ -196,8 +200,7 @@ class Observations(eqx.Module, Named):
 
     def resampled_counts(self, random: np.random.Generator) -> np.ndarray:
         """One bootstrap resample: of groups where there are at least five, else of structures."""
-        if self.follows_groups:
-            groups = len(self.group_labels)
+        if groups := self.clusters:
             drawn = np.bincount(random.integers(groups, size=groups), minlength=groups)
             return self.count * drawn[self.group_index]
         total = self.count.sum()

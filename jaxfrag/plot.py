@@ -77,8 +77,7 @@ def plot_curves(
     ax, title = _axes(ax), [] if group is None else [f"group {group}"]
     if observed is not None:
         observed = aligned(observed, {"the model": model})
-        means = {x: np.average(observed.covariates[x], weights=observed.count) for x in model.needs}
-        covariates = means | dict(covariates or {})
+        covariates = observed.mean_covariates | dict(covariates or {})
         if group is not None:
             observed = observed.by_group().get(group_label(group), observed)
         plot_observations(observed, ax, labelled=model.hazards == 2)

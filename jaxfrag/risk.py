@@ -84,7 +84,7 @@ def annual_rate_interval(
     for rows in np.array_split(np.arange(len(events.im)), 16):
         each = ensemble._summary(inputs.take(rows), cdf)
         rates += (events.rate[rows, None, None] * each).sum(0)
-    lower, upper = xp.quantile(rates, np.array([1 - level, 1 + level]) / 2, axis=0)
+    lower, upper = xp.quantile(rates, ensemble.tail_shares(level), axis=0)
     return lower, upper
 
 

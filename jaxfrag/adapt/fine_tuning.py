@@ -180,8 +180,7 @@ def fine_tune(
         return _best(optional, score) if select_covariates else score([optional])[1]
 
     def fitted(setting: Setting, part: Observations, vector: np.ndarray) -> ParametricFragility:
-        model = fit_penalised(part, template, penalised(setting, vector), *weighting)
-        return model.with_terms(used(setting))
+        return fit_penalised(part, template, penalised(setting, vector), *weighting)
 
     parts = observed.by_group()
     left_out = tuple(label for label, part in parts.items() if part.count.sum() < least_rows)
@@ -195,21 +194,26 @@ def fine_tune(
     groups: dict[str, Any] = {
         name: fitted(group_setting or setting, *x) for name, x in large.items()
     }
+    pooled = fitted(setting, observed, template.vector)
+    # A group with a source but no fit moves as the others did, within the penalty's width.
+    moves = [groups[label].vector - x[1] for label, x in large.items()]
+    move = np.mean(moves or [pooled.vector - template.vector], 0)
+    chosen = group_setting or setting
+    width = Estimate(np.linalg.inv(penalised(chosen, move).precision), np.zeros(()), np.False_)
     for label in [label for label in own_sources if label not in large]:
-        unmoved = Estimate(
-            np.eye(form.size) / (group_setting or setting).penalty, np.zeros(()), np.False_
+        groups[label] = template.with_vector(
+            np.clip(own_sources[label] + move, lower, upper), width
         )
-        untuned = template.with_vector(own_sources[label], unmoved)
-        groups[label] = untuned.with_terms(used(setting._replace(covariates=())))
+    groups = {label: model.with_terms(used(chosen)) for label, model in groups.items()}
     notes: tuple[str, ...] = ()
     if left_out:
-        instead = "their sources" if own_sources else "the fit to all rows"
-        notes = (
-            f"{len(left_out)} groups have under {least_rows:g} structures, and take {instead}",
+        instead = (
+            "their sources, moved as the others were" if own_sources else "the fit to all rows"
         )
+        notes = (f"groups of under {least_rows:g} structures ({len(left_out)}) take {instead}",)
     result = FineTuned(
         names=observed.names,
-        model=fitted(setting, observed, template.vector),
+        model=pooled.with_terms(used(setting)),
         groups=groups,
         remarks=notes,
         setting=setting,

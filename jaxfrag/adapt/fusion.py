@@ -21,7 +21,7 @@ from jaxfrag.monotone import Sweeps
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import ParametricFragility
 from jaxfrag.priors import AbstractPenalty
-from jaxfrag.solve import solve
+from jaxfrag.solve import Solution, solve
 from jaxfrag.sources import Sources, aligned, common_curves, named
 
 if TYPE_CHECKING:
@@ -119,6 +119,17 @@ def fusion(form: Form, rows: Rows, penalty: FusionPenalty) -> None:
     numpyro.factor("damage", log_likelihood(form, penalty.vector(point), rows) - penalty(point))
 
 
+def _smoothed(penalty: FusionPenalty, found: Solution) -> tuple[FusionPenalty, Solution]:
+    """For standard errors, swap |Δ|, whose corner would claim certainty, for a normal as wide."""
+    size, sparsity, concentration = penalty.strengths
+    deviation = found.point[len(penalty.sources) :]
+    corner = sparsity * _ROUNDING**2 / (deviation**2 + _ROUNDING**2) ** 1.5
+    change = np.diag(np.r_[np.zeros(len(penalty.sources)), sparsity**2 / 2 - corner])
+    covariance = np.linalg.solve(np.eye(len(change)) + found.covariance @ change, found.covariance)
+    smooth = replace(penalty, strengths=np.array([size + sparsity**2 / 2, 0.0, concentration]))
+    return smooth, found._replace(covariance=covariance)
+
+
 def _widened(draws: np.ndarray, independent: np.ndarray, grouped: np.ndarray) -> np.ndarray:
     """Stretch draws in the directions in which groups make the estimate less certain."""
     root = np.linalg.cholesky(independent + 1e-12 * np.eye(len(independent)))
@@ -180,7 +191,8 @@ def fuse(
         penalty = candidates[losses.argmin()]
 
     found = solve(form, rows, penalty, start)
-    estimate = estimated(observed, form, rows, found, penalty)
+    smooth, found = _smoothed(penalty, found)
+    estimate = estimated(observed, form, rows, found, smooth)
     with precisely():
         slopes = np.asarray(_vector_slopes(penalty, found.point))
     covariance = slopes @ estimate.covariance @ slopes.T
@@ -192,7 +204,7 @@ def fuse(
             fusion, form, (rows, penalty), (("point",),), draws, warmup, chains, seed
         )
         weights, drawn = penalty.weights(samples["point"]), penalty.vector(samples["point"])
-        if observed.follows_groups:
+        if observed.clusters:
             independent = slopes @ found.covariance @ slopes.T
             widened = _widened(drawn.reshape(-1, form.size), independent, covariance)
             drawn = widened.reshape(drawn.shape).clip(*bounds)

@@ -19,8 +19,8 @@ from jaxfrag.sources import Source, by_group
 MOST_GROUPS = 2000
 
 # As in `Form.covariance`: of the groups' mean about the source, and the scale of their spread.
-_MEAN_SPREADS = 0.6, 0.3, 0.3, 0.3
-_GROUP_SPREADS = 0.5, 0.0, 0.2, 0.15
+MEAN_SPREADS = 0.6, 0.3, 0.3, 0.3
+GROUP_SPREADS = 0.5, 0.0, 0.2, 0.15
 
 
 class Hierarchical(nuts.Sampled):
@@ -95,10 +95,8 @@ def fit_hierarchical(
     # Groups without rows fill the array, so that few numbers of groups ever compile.
     sources = padded(sources, padded_size(len(labels), least=4) if labels else 1, "edge")
     group = padded(observed.group_index, len(rows.state)) if labels else None
-    root = positive(prior_scale, "prior_scale") * np.linalg.cholesky(
-        form.covariance(*_MEAN_SPREADS)
-    )
-    scale = np.sqrt(np.diag(form.covariance(*_GROUP_SPREADS)))
+    root = positive(prior_scale, "prior_scale") * np.linalg.cholesky(form.covariance(*MEAN_SPREADS))
+    scale = np.sqrt(np.diag(form.covariance(*GROUP_SPREADS)))
     data = rows, group, sources, root, scale, bounds
     samples, diverging, diagnostics = nuts.sample(
         hierarchy, form, data, (("unit_mean",),), draws, warmup, chains, seed

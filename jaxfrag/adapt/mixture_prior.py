@@ -14,7 +14,7 @@ from jaxfrag.priors import generic_covariance, generic_curves
 from jaxfrag.sources import Source, as_model, common_curves
 
 # The chance of a close and of a loose variation, and its spreads as in `Form.covariance`.
-VARIATIONS = [(0.70, (0.3, 0.05, 0.07, 0.3)), (0.25, (0.6, 0.3, 0.2, 0.3))]
+VARIATIONS = [(0.6, (0.3, 0.05, 0.07, 0.3)), (0.35, (0.6, 0.3, 0.2, 0.3))]
 _GENERIC_CHANCE = 0.05
 # The scatter that groups add to a source's curves, over the sources' typical dispersion.
 _GROUP_SCATTER = 0.65

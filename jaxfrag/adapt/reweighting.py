@@ -95,8 +95,9 @@ def _calibrated(
     along.precision[first:, first:] += 1e6 * (np.eye(form.terms) - np.outer(direction, direction))
     pooled = fit_penalised(source, raw, along, monotone=monotone)
     assert pooled.estimate is not None
-    covariance = form.covariance(shift=0.5, stretch=0.0, shape=0.2, slope=0.08)
-    covariance[first:, first:] += 0.2**2 * np.outer(pooled.slopes, pooled.slopes)
+    steeper = 0.3 * np.r_[0.0, np.ones(first - 1), pooled.slopes]
+    covariance = form.covariance(shift=0.6, stretch=0.0, shape=0.2, slope=0.12)
+    covariance += np.outer(steeper, steeper)
     precision = np.linalg.inv(covariance + pooled.estimate.covariance)
     prior = GaussianPenalty(*form.bounds(), pooled.vector, precision)
     return fit_penalised(target, raw, prior, monotone=monotone)

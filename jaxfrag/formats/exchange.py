@@ -1,24 +1,24 @@
 """Fragility models in files: choosing the format, and what all formats check."""
 
-import importlib
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from jaxfrag.files import write_atomically
-from jaxfrag.formats import incore, nrml, pelicun
+from jaxfrag.formats import incore, native, nrml, pelicun
 from jaxfrag.formats.reading import ENCODING, PathLike, located, require_size
 from jaxfrag.model import AbstractFragility
 
-MOST_DOCUMENT_BYTES = 64 * 2**20
+MOST_DOCUMENT_BYTES = 512 * 2**20
 _SUFFIXES = {".xml": "nrml", ".csv": "pelicun", ".json": "jaxfrag"}
-_MODULES = {"nrml": "nrml", "pelicun": "pelicun", "incore": "incore", "jaxfrag": "native"}
-
-
-def _module(format: str) -> Any:
-    return importlib.import_module(f"jaxfrag.formats.{_MODULES[format]}")
+_WRITERS: dict[str, Callable[..., str]] = {
+    "nrml": nrml.dumps,
+    "pelicun": pelicun.dumps,
+    "incore": incore.dumps,
+    "jaxfrag": native.dumps,
+}
 
 
 def read_fragility(path: PathLike) -> dict[str, AbstractFragility]:
@@ -47,7 +47,7 @@ def _from_json(path: Path) -> dict[str, AbstractFragility]:
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"this is not valid JSON: {error}") from None
     if isinstance(document, dict) and document.get("format") == "jaxfrag":
-        return _module("jaxfrag").loads(document)
+        return native.loads(document)
     if incore.recognises(document):
         return incore.loads(document, path.stem)
     raise ValueError('it has neither "format": "jaxfrag" nor the "fragilityCurves" of IN-CORE')
@@ -72,18 +72,20 @@ def write_fragility(
     """
     path = Path(path)
     format = (format or _SUFFIXES.get(path.suffix.lower(), "")).lower()
-    if format not in _MODULES:
+    if format not in _WRITERS:
         raise ValueError(
             f"cannot write {path}: give it a suffix among {list(_SUFFIXES)}, "
-            f"or a format among {list(_MODULES)}"
+            f"or a format among {list(_WRITERS)}"
         )
-    known = list(inspect.signature(_module(format).dumps).parameters)[1:]
+    known = list(inspect.signature(_WRITERS[format]).parameters)[1:]
     if unknown := [name for name in options if name not in known]:
         raise TypeError(f"the {format} format has no option {unknown[0]!r}; it has {known}")
     if isinstance(models, AbstractFragility):
         models = {path.stem.replace("-", "_") if format == "pelicun" else path.stem: models}
     with located(f"cannot write {path}"):
-        text = _module(format).dumps(_by_id(models), **options)
+        text = _WRITERS[format](_by_id(models), **options)
+        if format != "pelicun" and len(text) > MOST_DOCUMENT_BYTES:
+            raise ValueError("it would be too large to read back: write fewer models to a file")
     write_atomically(path, text)
 
 

@@ -20,6 +20,7 @@ from jaxfrag.formats.exporting import (
     single_curves,
     spectral_period,
 )
+from jaxfrag.formats.formulas import as_written, inert
 from jaxfrag.formats.headers import heading_key
 from jaxfrag.formats.reading import located
 from jaxfrag.formats.tables import read_table
@@ -31,7 +32,6 @@ _REQUIRED = ["ID", "Demand-Type", "Demand-Unit"]
 _FIELDS = ["Family", "Theta_0", "Theta_1", "TruncateLower", "TruncateUpper"]
 _KNOWN_FIELDS = {x.lower().replace("_", ""): x for x in [*_FIELDS, "Theta_2", "DamageStateWeights"]}
 _FAMILIES = {"normal_cov": "normal", "normal_std": "normal", "multilinear_cdf": "multilinear"}
-_FORMULA = re.compile(r"'*[=+@-]")
 
 _DEMANDS = {"pga": "Peak Ground Acceleration", "pgv": "Peak Ground Velocity"}
 _DEMANDS |= {"pfa": "Peak Floor Acceleration", "pid": "Peak Interstory Drift Ratio"}
@@ -55,7 +55,7 @@ def read(path: Path) -> dict[str, AbstractFragility]:
         models: dict[str, AbstractFragility] = {}
         skipped: dict[str, list[str]] = {}
         for line, row in zip(table.index, table.to_dict("records"), strict=True):
-            name = _unquoted(row["ID"] or "")
+            name = as_written(row["ID"] or "")
             with located(f"{table.index.name} {line} ({name})"):
                 if not name or name in models:
                     raise ValueError("every row needs an ID of its own")
@@ -104,8 +104,8 @@ def _model(row: dict[str, Any], columns: dict[int, dict[str, str]]) -> AbstractF
         damage_states.append([f"DS{first + i}" for i in range(parts.count("|") + 1)])
     if not capacities or row["Demand-Type"] is None or row["Demand-Unit"] is None:
         raise ValueError("it needs a Demand-Type, a Demand-Unit and a limit state")
-    names: dict[str, Any] = {"im_name": _unquoted(row["Demand-Type"])}
-    names["unit"] = _unquoted(row["Demand-Unit"])
+    names: dict[str, Any] = {"im_name": as_written(row["Demand-Type"])}
+    names["unit"] = as_written(row["Demand-Unit"])
     if any(len(parts) > 1 for parts in damage_states):
         names["state_names"] = [" or ".join(parts) for parts in damage_states]
     families, parameters, truncation = zip(*capacities, strict=True)
@@ -141,15 +141,6 @@ def _capacity(cells: dict[str, Any]) -> tuple[str, Any, Limits]:
     return family, theta, (lower, upper)
 
 
-def _quoted(text: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the cell as a formula."""
-    return "'" + text if _FORMULA.match(text) else text
-
-
-def _unquoted(text: str) -> str:
-    return text.removeprefix("'") if _FORMULA.match(text) else text
-
-
 def _demand_type(name: str) -> str | None:
     if _DEMAND_WORDING.fullmatch(name):
         return name
@@ -171,9 +162,9 @@ def dumps(
         with located(f"the model {name!r}"):
             curves = single_curves(model)
             demand, demand_unit = _demand(model, Labels(im_name, unit))
-            if "-" in name or _quoted(name) != name:
+            if "-" in name or inert(name) != name:
                 caution(f"pelicun will not find the id {name!r}: avoid '-', and a leading = + or @")
-            row = {"ID": _quoted(name), "Incomplete": "0", "Demand-Type": _quoted(demand)}
+            row = {"ID": inert(name), "Incomplete": "0", "Demand-Type": inert(demand)}
             row |= {"Demand-Unit": demand_unit, "Demand-Offset": f"{demand_offset:d}"}
             row |= {"Demand-Directional": f"{directional:d}"}
             for state, cells in enumerate(_limit_states(curves, demand_unit), 1):

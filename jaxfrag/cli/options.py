@@ -1,0 +1,89 @@
+"""The commands' options, and the inputs that they name."""
+
+from argparse import ArgumentParser, Namespace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import jaxfrag as jf
+from jaxfrag.methods import NAMES
+from jaxfrag.sources import Source
+
+
+def add_survey(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("survey")
+    group.add_argument("survey", type=Path, help="CSV, text or Excel")
+    group.add_argument("--im", required=True, nargs="+", help="column of intensities, or two")
+    group.add_argument("--state", required=True, help="column of damage states, from 0")
+    group.add_argument("--count", help="column of structures per row")
+    group.add_argument("--group", help="column of groups, such as towns")
+    group.add_argument("--covariates", nargs="+", default=[], metavar="COLUMN")
+    group.add_argument("--im-name", nargs="+", help="if the column's name does not give it")
+    group.add_argument("--unit", nargs="+", help="if the column's name does not give it")
+    group.add_argument("--state-names", nargs="+", metavar="NAME", help="from no damage up")
+    group.add_argument("--n-states", type=int, help="no damage included")
+    group.add_argument(
+        "--merge-states", nargs="+", type=int, metavar="S", help="each state's new one: 0 1 2 3 4 4"
+    )
+    group.add_argument("--sheet", help="of a workbook")
+    group.add_argument("--decimal", choices=[".", ","], help="if the file leaves it open")
+
+
+def add_sources(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("sources")
+    files = {"nargs": "+", "action": "extend", "type": Path, "metavar": "FILE"}
+    for name, about in {
+        "--sources": "models: NRML, pelicun, IN-CORE or jaxfrag",
+        "--source-data": "other surveys, with the same columns",
+    }.items():
+        group.add_argument(name, default=[], help=about, **files)  # type: ignore[arg-type]
+    group.add_argument("--ids", nargs="+", metavar="PATTERN", help="the models to use: 'LF.URM.*'")
+
+
+def add_fitting(parser: ArgumentParser) -> None:
+    parser.add_argument("--features", nargs="+", help="of a logistic model: 'log(im)' 'im / depth'")
+    parser.add_argument("--bootstrap", type=int, metavar="N", help="bands from N resamples")
+    add_export(parser)
+
+
+def add_method(parser: ArgumentParser) -> None:
+    parser.add_argument("--method", choices=NAMES, default="transfer", help="(default: transfer)")
+    add_export(parser)
+
+
+def add_export(parser: ArgumentParser) -> None:
+    parser.add_argument("--export", choices=["nrml", "pelicun", "incore"], help="write this too")
+
+
+def add_comparing(parser: ArgumentParser) -> None:
+    parser.add_argument("--methods", nargs="+", choices=NAMES, help="(default: all but the last)")
+    parser.add_argument("--folds", type=int, default=5, help="(default: 5)")
+
+
+def add_output(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="(default: 0)")
+    parser.add_argument("--out", type=Path, default=Path("output"), help="folder (default: output)")
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results in it")
+
+
+def read_survey(given: Namespace, path: Path) -> jf.Observations:
+    names = ["im", "state", "count", "group", "covariates", "im_name", "unit", "state_names"]
+    names += ["n_states", "sheet", "decimal"]
+    observed = jf.read_observations(path, **{name: getattr(given, name) for name in names})
+    return observed.merge_states(given.merge_states) if given.merge_states else observed
+
+
+def read_sources(given: Namespace) -> dict[str, Source]:
+    found: list[tuple[Path, str, Source]] = [
+        (path, name, model)
+        for path in given.sources
+        for name, model in jf.read_fragility(path).items()
+    ]
+    ids = [name for _, name, _ in found]
+    for pattern in given.ids or []:
+        if not any(name == pattern or fnmatchcase(name, pattern) for name in ids):
+            raise ValueError(f"--ids {pattern!r} matches no model. The first are {ids[:10]}")
+    if given.ids:
+        found = [x for x in found if any(x[1] == p or fnmatchcase(x[1], p) for p in given.ids)]
+    found += [(path, path.stem, read_survey(given, path)) for path in given.source_data]
+    names = [name for _, name, _ in found]
+    return {f"{path}: {x}" if names.count(x) > 1 else x: source for path, x, source in found}
