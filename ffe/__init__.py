@@ -2,15 +2,50 @@
 
 from ffe.analysis import critical_temperature, run_sequence
 from ffe.fire import PaperFire, ParametricFire
+from ffe.fitting import fit_surface
 from ffe.frame import Frame
 from ffe.heating import Protection
 from ffe.limits import Limits
 from ffe.monte_carlo import run_monte_carlo
 from ffe.outcome import Limit, Outcome, Phase, Status
 from ffe.sampling import Precision, Uncertainty
+from ffe.scores import score
 from ffe.sections import WideFlange
 from ffe.solver import Solver
 from ffe.steel import Steel
 from ffe.study import Study
 from ffe.study_file import example_study, load_study
+from ffe.surface import Surface
+from ffe.synthesis import curve_axis, score_synthesis, synthesize, train_trees
 from ffe.tables import read_settings
+
+__all__ = [
+    "Frame",
+    "Limit",
+    "Limits",
+    "Outcome",
+    "PaperFire",
+    "ParametricFire",
+    "Phase",
+    "Precision",
+    "Protection",
+    "Solver",
+    "Status",
+    "Steel",
+    "Study",
+    "Surface",
+    "Uncertainty",
+    "WideFlange",
+    "critical_temperature",
+    "curve_axis",
+    "example_study",
+    "fit_surface",
+    "load_study",
+    "read_settings",
+    "run_monte_carlo",
+    "run_sequence",
+    "score",
+    "score_synthesis",
+    "synthesize",
+    "train_trees",
+]

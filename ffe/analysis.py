@@ -8,7 +8,7 @@ import numpy as np
 
 import jaxmlper as jm
 from ffe.backends import DEFAULT_TIMEOUT, backend_named
-from ffe.checks import instance, number
+from ffe.checks import instance, number, or_default
 from ffe.frame import Frame
 from ffe.limits import Limits
 from ffe.outcome import Limit, Outcome, Phase, Realisation, Status
@@ -30,8 +30,8 @@ def run_sequence(
     *,
     damping: float = 0.05,
     heat_to: float = np.inf,
-    limits: Limits = Limits(),
-    solver: Solver = Solver(),
+    limits: Limits | None = None,
+    solver: Solver | None = None,
     backend: str = "opensees",
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Outcome:
@@ -41,8 +41,7 @@ def run_sequence(
     of the outcome, or use `critical_temperature`, which raises instead.
     """
     instance("frame", frame, Frame).periods()
-    instance("limits", limits, Limits)
-    instance("solver", solver, Solver)
+    limits, solver = or_default("limits", limits, Limits), or_default("solver", solver, Solver)
     if (motion is None) != (sa_g is None):
         raise ValueError("pass both a motion and its sa_g, or neither for the undamaged frame")
     shaking = None

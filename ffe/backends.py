@@ -1,7 +1,7 @@
 """The programs that can analyse a realisation."""
 
+import warnings
 from collections.abc import Callable
-from contextlib import suppress
 
 from ffe import workers
 from ffe.opensees import library, sequence
@@ -20,11 +20,14 @@ def backend_named(name: str) -> Backend:
 
 
 def _in_opensees(realisation: Realisation, timeout: float) -> Outcome:
-    try:
-        # A worker may be killed from outside, so a sample gets a second one.
-        for _ in range(2):
-            with suppress(workers.Crashed):
-                return workers.call(sequence.analyse, realisation, timeout)
-    except workers.TimedOut:
-        return Outcome(Status.TIMED_OUT)
+    # A worker may be killed from outside, so a sample gets a second one.
+    for _ in range(2):
+        try:
+            outcome: Outcome = workers.call(sequence.analyse, realisation, timeout)
+            return outcome
+        except workers.TimedOut:
+            return Outcome(Status.TIMED_OUT)
+        except workers.Crashed as crash:
+            last_words = str(crash)
+    warnings.warn(f"a run crashed twice: {last_words}", stacklevel=1)
     return Outcome(Status.CRASHED)

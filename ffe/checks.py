@@ -56,3 +56,7 @@ def instance(name: str, value: Any, kind: type[_Kind]) -> _Kind:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be an instance of {kind.__name__}, got {value!r:.80}")
     return value
+
+
+def or_default(name: str, value: Any, kind: type[_Kind]) -> _Kind:
+    return kind() if value is None else instance(name, value, kind)

@@ -34,8 +34,8 @@ class ParametricFire(eqx.Module):
         protection: None is bare steel.
 
     >>> from ffe import Frame
-    >>> round(float(ParametricFire().peak_temperature(Frame.example(), 600.0)))
-    919
+    >>> round(float(ParametricFire(0.0623).peak_temperature(Frame.example(), 600.0)))
+    973
     """
 
     opening_factor: float

@@ -8,7 +8,7 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
-from ffe.checks import between, flag, instance, number, whole
+from ffe.checks import between, flag, instance, number, or_default, whole
 from ffe.mesh import Mesh, mesh_frame
 from ffe.modes import periods
 from ffe.sections import WideFlange
@@ -72,7 +72,7 @@ class Frame(eqx.Module):
         loads = _per_member("line_load", line_load, self.storeys, self.bays)
         self.line_load = np.asarray(as_floats(loads, "line_load"), float)
         enforce([between("line_load", self.line_load, 500, np.inf, "N/m")])
-        self.steel = Steel() if steel is None else instance("steel", steel, Steel)
+        self.steel = or_default("steel", steel, Steel)
         self.lean = number("lean", lean, -0.02, 0.02)
         self.diaphragms = flag("diaphragms", diaphragms)
         self.heated_storey = whole("heated_storey", heated_storey, 1, self.storeys)

@@ -103,30 +103,32 @@ def hottest_so_far(
 
     def solve(pace: Any, peak_time: Any, cooling: Any, factor: Any, time: Any) -> jax.Array:
         fire = GasCurve(pace, peak_time, cooling)
+        peak = fire.heating(peak_time)
 
-        def follow(gas_at: Any, start: Any, end: Any, steel: Any) -> jax.Array:
-            def rise(time: Any, steel: Any, _: Any) -> jax.Array:
-                gas, gas_rate = jax.jvp(gas_at, (time,), (jnp.ones_like(time),))
-                return jnp.maximum(_rate(steel, gas, gas_rate, factor, protection), 0)
+        def rise(now: Any, steel: Any, cools: Any) -> jax.Array:
+            hot, warming = jax.jvp(fire.heating, (now,), (jnp.ones_like(now),))
+            gas = jnp.where(cools, peak - cooling * (now - peak_time), hot)
+            rate = _rate(steel, gas, jnp.where(cools, -cooling, warming), factor, protection)
+            return jnp.maximum(rate, 0)
 
-            control = diffrax.PIDController(rtol=1e-6, atol=1e-4)
-            return diffrax.diffeqsolve(
+        def follow(steel: Any, phase: Any) -> tuple[jax.Array, None]:
+            start, end, cools = phase
+            solution = diffrax.diffeqsolve(
                 diffrax.ODETerm(rise),
                 diffrax.Bosh3(),
                 start,
-                jnp.maximum(start, end),
+                jnp.clip(time, start, end),
                 1.0,
                 steel,
-                stepsize_controller=control,
+                cools,
+                stepsize_controller=diffrax.PIDController(rtol=1e-6, atol=1e-4),
                 max_steps=20_000,
-            ).ys[0]
+            )
+            return solution.ys[0], None
 
-        peak = fire.heating(peak_time)
-        steel = follow(
-            fire.heating, 0.0, jnp.minimum(time, peak_time), jnp.full_like(pace, AMBIENT)
-        )
-        cooled_at = jnp.minimum(time, fire.end_time)
-        return follow(lambda now: peak - cooling * (now - peak_time), peak_time, cooled_at, steel)
+        # Heating and cooling are solved apart, because the gas temperature has a corner between.
+        phases = jnp.array([0, peak_time]), jnp.array([peak_time, fire.end_time]), jnp.arange(2) > 0
+        return jax.lax.scan(follow, jnp.full_like(pace, AMBIENT), phases)[0]
 
     arrays = jnp.broadcast_arrays(*(jnp.asarray(x, float) for x in (*curve, section_factor, time)))
     return jax.vmap(solve)(*(each.ravel() for each in arrays)).reshape(arrays[0].shape)

@@ -34,6 +34,7 @@ class Mesh(NamedTuple):
         fibre_offset, fibre_area: `[element, fibre]`.
         heated: `[element]`.
         drift: Turns the nodes' x displacements into storeys' drift ratios.
+        cold_drift: The same over the unheated column lines alone, in storeys that have any.
         sag: Turns their y displacements into beams' deflections per span.
         reach: A node that moves this far in search of equilibrium has run away.
     """
@@ -49,8 +50,20 @@ class Mesh(NamedTuple):
     heated: np.ndarray
     steel: Steel
     drift: np.ndarray
+    cold_drift: np.ndarray
     sag: np.ndarray
     reach: float
+
+    def worst_drift(self, sway: np.ndarray) -> float:
+        """The highest storey drift ratio that thermal expansion does not explain.
+
+        Expansion cancels in the mean over all column lines while their stiffness is even, and in
+        the mean over the cold lines once the hot ones are soft. Only drift that both show counts.
+        """
+        every, cold = self.drift @ sway, self.cold_drift @ sway
+        return float(
+            np.max(np.minimum(np.abs(every), np.abs(cold)) * (every * cold > 0), initial=0)
+        )
 
     def varied(self, load_factor: float, mass_factor: float, strength_factor: float) -> Mesh:
         strength = self.steel.yield_strength * strength_factor
@@ -88,7 +101,8 @@ def mesh_frame(frame: Frame, count: int) -> Mesh:
             add_member(joint[storey, line], joint[storey + 1, line], column, hot)
         for bay, beam in enumerate(frame.beams[storey]):
             hot = burns and bay + 1 in frame.heated_bays
-            beams[storey, bay] = add_member(*joint[storey + 1, bay : bay + 2], beam, hot)
+            left, right = joint[storey + 1, bay : bay + 2]
+            beams[storey, bay] = add_member(left, right, beam, hot)
 
     weight, sag = np.zeros(len(nodes)), np.zeros((len(beams), 2, len(nodes)))
     tributary = np.convolve(np.diff(cuts), [0.5, 0.5])
@@ -99,15 +113,22 @@ def mesh_frame(frame: Frame, count: int) -> Mesh:
         sag[row, [0, 1], [chain[0], chain[-1]]] = 1 / span
         sag[row, :, chain[count // 2]] = -1 / span
 
-    drift, leader = np.zeros((frame.storeys, len(nodes))), np.arange(len(nodes))
+    drifts, leader = np.zeros((2, frame.storeys, len(nodes))), np.arange(len(nodes))
+    every = list(range(len(x)))
+    cold = [line for line in every if line + 1 not in frame.heated_lines] or every
     for storey, height in enumerate(frame.storey_heights):
-        drift[storey, joint[storey : storey + 2]] = np.array([[-1], [1]]) / (height * len(x))
+        for drift, lines in zip(
+            drifts, (every, cold if storey + 1 == frame.heated_storey else every), strict=True
+        ):
+            drift[storey, joint[storey : storey + 2, lines]] = np.array([[-1], [1]]) / (
+                height * len(lines)
+            )
         if frame.diaphragms and storey + 1 != frame.heated_storey:
             leader[joint[storey + 1]] = joint[storey + 1, 0]
 
     fixed = np.zeros((len(nodes), 3), bool)
     fixed[joint[0]] = True
-    offset, area = np.moveaxis(sections, 1, 0)
+    offset, area = np.moveaxis(np.array(sections), 1, 0)
     return Mesh(
         nodes=np.array(nodes),
         fixed=fixed,
@@ -119,7 +140,8 @@ def mesh_frame(frame: Frame, count: int) -> Mesh:
         fibre_area=area,
         heated=np.array(heated),
         steel=frame.steel,
-        drift=drift,
+        drift=drifts[0],
+        cold_drift=drifts[1],
         sag=sag.reshape(-1, len(nodes)),
         reach=0.1 * float(max(y[-1] / 2, *frame.storey_heights, *frame.bay_widths)),
     )

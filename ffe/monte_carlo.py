@@ -16,7 +16,7 @@ import numpy as np
 import jaxmlper as jm
 from ffe.analysis import run_sequence
 from ffe.backends import DEFAULT_TIMEOUT, backend_named
-from ffe.checks import instance, whole
+from ffe.checks import instance, number, whole
 from ffe.fire import Fire
 from ffe.frame import Frame
 from ffe.journal import Journal
@@ -47,9 +47,9 @@ def run_monte_carlo(
     backend: str = "opensees",
     *,
     fire: Fire | str = "parametric",
-    uncertainty: Uncertainty = Uncertainty(),
-    limits: Limits = Limits(),
-    solver: Solver = Solver(),
+    uncertainty: Uncertainty | None = None,
+    limits: Limits | None = None,
+    solver: Solver | None = None,
     motions: Sequence[jm.GroundMotion] | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     workers: int | None = None,
@@ -78,9 +78,18 @@ def run_monte_carlo(
     plan = Plan(frame, sa_g, fire_load, samples, seed, backend, fire, uncertainty, limits, solver)
     if executor is not None and workers is not None:
         raise ValueError("pass workers or an executor, not both")
-    run_sequence(
-        frame, heat_to=AMBIENT, limits=limits, solver=solver, backend=backend, timeout=timeout
+    timeout = number("timeout", timeout, 1e-3, 1e6, "s")
+    standing = run_sequence(
+        frame,
+        heat_to=AMBIENT,
+        limits=plan.limits,
+        solver=Solver(plan.solver.elements),
+        backend=backend,
     )
+    if standing.status != Status.OK:
+        raise ChildProcessError(
+            f"the backend cannot analyse the nominal frame under gravity: {standing}"
+        )
     motions = jm.far_field() if motions is None else list(motions)
     runs = _Runs(plan, motions, timeout)
     with ExitStack() as stack:
@@ -197,7 +206,7 @@ def _warn_of_gaps(study: Study, wanted: np.ndarray) -> None:
     if study.failed_runs:
         warnings.warn(
             f"{study.describe_failures()}. They are left out of the probabilities that they "
-            "do not decide, and widen those intervals",
+            "do not decide, which may bias them; `interval` allows for that",
             stacklevel=3,
         )
     if np.any(wanted > study.sample_counts):

@@ -9,7 +9,7 @@ import equinox as eqx
 import numpy as np
 
 import jaxmlper as jm
-from ffe.checks import instance, intensities, whole
+from ffe.checks import instance, intensities, or_default, whole
 from ffe.fire import MOST_FIRE_LOAD, Fire, as_fire
 from ffe.frame import Frame
 from ffe.limits import Limits
@@ -42,9 +42,9 @@ class Plan(eqx.Module):
         seed: int,
         backend: str,
         fire: Fire | str,
-        uncertainty: Uncertainty,
-        limits: Limits,
-        solver: Solver,
+        uncertainty: Uncertainty | None,
+        limits: Limits | None,
+        solver: Solver | None,
     ) -> None:
         self.frame = instance("frame", frame, Frame)
         self.sa_g = intensities("sa_g", sa_g, MOST_SA_G, "g")
@@ -54,9 +54,9 @@ class Plan(eqx.Module):
         self.seed = whole("seed", seed, 0, 2**63 - 1)
         self.backend = instance("backend", backend, str)
         self.fire = as_fire(fire)
-        self.uncertainty = instance("uncertainty", uncertainty, Uncertainty)
-        self.limits = instance("limits", limits, Limits)
-        self.solver = instance("solver", solver, Solver)
+        self.uncertainty = or_default("uncertainty", uncertainty, Uncertainty)
+        self.limits = or_default("limits", limits, Limits)
+        self.solver = or_default("solver", solver, Solver)
 
 
 class Sequences:

@@ -15,6 +15,7 @@ from ffe.solver import Solver
 from jaxmlper.arrays import STANDARD_GRAVITY
 
 MOST_SA_G = 50
+_MOST_CHANGE = 0.02
 
 
 class Suite:
@@ -28,14 +29,21 @@ class Suite:
                 raise ValueError("each motion must be one record, not a batch")
         self.periods = frame.periods()
         self.dt = solver.step_for(self.periods[0])
+        whole = [motion.resampled(self.dt) for motion in motions]
+        trimmed = [_trimmed(motion, solver.trim) for motion in whole]
         # In float64, so that a study does not depend on the caller's precision.
         with jax.enable_x64(True):
-            psa = np.asarray(jm.response_spectrum(list(motions), self.periods[0]).psa, float)
+            spectrum = jm.response_spectrum([*motions, *trimmed], self.periods[0])
+        psa, trimmed_psa = np.asarray(spectrum.psa, float).reshape(2, -1)
         if not psa.all():
             raise ValueError(f"motion {psa.argmin()} is all zeros, so it cannot be scaled")
+        # A record's quiet ends can hold the long waves that a tall frame answers to.
+        harmless = np.abs(trimmed_psa / psa - 1) <= _MOST_CHANGE
         self.accel = [
-            _trimmed(motion, self.dt, solver.trim) * STANDARD_GRAVITY / each
-            for motion, each in zip(motions, psa, strict=True)
+            np.asarray((trimmed if cut else whole)[index].accel, float)
+            * STANDARD_GRAVITY
+            / psa[index]
+            for index, cut in enumerate(harmless)
         ]
 
     def shaking(self, record: int, sa_g: float, damping: float, mass: float = 1) -> Shaking | None:
@@ -46,10 +54,9 @@ class Suite:
         return Shaking(self.accel[record] * sa_g, self.dt, damping, (first, third))
 
 
-def _trimmed(motion: jm.GroundMotion, dt: float, trim: float) -> np.ndarray:
-    accel = np.asarray(motion.resampled(dt).accel, float)
+def _trimmed(motion: jm.GroundMotion, trim: float) -> jm.GroundMotion:
     if not trim:
-        return accel
-    arias = np.cumsum(accel**2)
+        return motion
+    arias = np.cumsum(np.asarray(motion.accel, float) ** 2)
     first, last = np.searchsorted(arias, arias[-1] * np.array([0.1 * trim, 1 - 0.9 * trim]))
-    return accel[first : last + 1]
+    return jm.GroundMotion(motion.accel[first : last + 1], motion.dt) if last > first else motion

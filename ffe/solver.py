@@ -13,7 +13,7 @@ class Solver(eqx.Module):
             their strains, so fatigue and fracture depend on it.
         time_step: In s. By default a fortieth of the first period, and at most 0.02.
         trim: The share of each record's Arias intensity that is dropped with its quiet ends, a
-            tenth of it from the start. Zero keeps the whole record.
+            tenth of it from the start. A record stays whole if that would change its Sa(T1) by 2%.
         temperature_step: The longest, in °C. Steps shorten as the frame starts to move.
         temperature_tolerance: Loss of equilibrium is bracketed to this many °C.
         iterations: The most in one attempt at a step.

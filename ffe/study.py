@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
@@ -89,6 +90,12 @@ class Study(eqx.Module):
     def exceedance(self, state: int | str = "complete") -> np.ndarray:
         """The probability of the state or worse, `[sa, fire load]`. NaN where no run decides."""
         reached, decided = self.counts(state)
+        if (undecided := np.max(1 - decided / self.sample_counts[:, None])) > 0.05:
+            warnings.warn(
+                f"up to {undecided:.0%} of a cell's runs did not finish, so its probability may be "
+                "biased: survivors take longest, and near-collapses converge worst. See `interval`",
+                stacklevel=2,
+            )
         return reached / np.where(decided, decided, np.nan)
 
     def interval(

@@ -27,7 +27,7 @@ def _figure(ax: Axes | None, size: tuple[float, float] = (6.5, 4)) -> tuple[Any,
     return ax.figure, ax
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """A user's text, which Matplotlib must neither read as mathematics nor hide from a legend."""
     return " " * text.startswith("_") + textwrap.shorten(text, 70).replace("$", r"\$")
 
@@ -50,7 +50,7 @@ def plot_motion(motion: GroundMotion, ax: Axes | None = None) -> Figure:
         np.broadcast_to(x, accel.shape).reshape(-1, motion.samples) for x in (motion.time, accel)
     )
     ax.plot(time.T, accel.T, linewidth=0.7)
-    ax.set(xlabel="Time (s)", ylabel="Ground acceleration (m/s²)", title=_literal(motion.name))
+    ax.set(xlabel="Time (s)", ylabel="Ground acceleration (m/s²)", title=literal(motion.name))
     return figure
 
 
@@ -123,7 +123,7 @@ def plot_response(response: Response) -> Figure:
     panels: dict[str, Any] = {"H": plot_history, "D": plot_drift_profile, "L": plot_hysteresis}
     for key, ax in axes.items():
         panels[key](response, ax=ax)
-    status, name = Status(int(response.status)), _literal(response.names.values[0])
+    status, name = Status(int(response.status)), literal(response.names.values[0])
     figure.suptitle(name if status == Status.OK else f"{name} ({status.name})")
     return figure
 
@@ -153,7 +153,7 @@ def plot_spectrum(spectrum: Spectrum, ax: Axes | None = None) -> Figure:
         rows, percent = np.flatnonzero(damping[:, 0] == ratio), f"{100 * ratio:.3g}% damping"
         if len(psa) <= _MOST_LABELLED:
             for each in rows:
-                label = ", ".join(filter(None, [_literal(str(names[each])), percent]))
+                label = ", ".join(filter(None, [literal(str(names[each])), percent]))
                 ax.plot(periods[each], psa[each], marker=marker, label=label)
             continue
         some, colour = rows[:: -(-len(rows) // _MOST_DRAWN)], f"C{index}"

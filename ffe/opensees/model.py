@@ -92,7 +92,7 @@ class HotModel:
             *zip(_SPRINGS, springs.stiffness.tolist(), strict=True),
             *zip(_STRENGTHS, springs.strength.tolist(), strict=True),
             (_HARDENING, springs.hardening),
-            # A plastic strain shifts all of its fibre's springs; the hardening one is then put back.
+            # Plastic strain shifts all of a fibre's springs; the hardening one is then put back.
             (_EXPANSION, expansion),
             *((tag, expansion + offset) for tag, offset in self.offsets.items()),
             (_HARDENING_EXPANSION, expansion),

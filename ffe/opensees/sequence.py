@@ -59,8 +59,8 @@ class _Sequence:
 
     def _gauges(self, displacement: np.ndarray) -> np.ndarray:
         """The worst storey's drift ratio and the worst beam's sag."""
-        drift, sag = self.mesh.drift @ displacement[:, 0], self.mesh.sag @ displacement[:, 1]
-        return np.array([np.abs(drift).max(initial=0), sag.max(initial=0)])
+        sag = self.mesh.sag @ displacement[:, 1]
+        return np.array([self.mesh.worst_drift(displacement[:, 0]), sag.max(initial=0)])
 
     def _is_past_limit(self, displacement: np.ndarray) -> bool:
         return bool(np.any(self._gauges(displacement) >= [self.most_drift, self.most_sag]))

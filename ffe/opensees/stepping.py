@@ -29,11 +29,19 @@ class Stepper:
     def __init__(self, mesh: Mesh, solver: Solver) -> None:
         self.ops, self.mesh, self.solver = load(), mesh, solver
         self.squash_load = mesh.steel.yield_strength * float(mesh.fibre_area.sum(1).min())
+        length = np.linalg.norm(np.diff(mesh.nodes[mesh.elements], axis=1)[:, 0], axis=1)
+        self.stiffness = mesh.steel.elastic_modulus * float(
+            np.median(mesh.fibre_area.sum(1) / length)
+        )
 
     def _analysis(self, kind: str, system: str, tolerance: float, *integrator: object) -> None:
         ops = self.ops
         ops.wipeAnalysis()
-        ops.constraints("Plain")
+        if system == "BandSPD":
+            # Plain constraints hide diaphragms from the numberer, and the band fills the matrix.
+            ops.constraints("Penalty", 1e8 * self.stiffness, 1e4 * self.stiffness)
+        else:
+            ops.constraints("Plain")
         ops.numberer("RCM")
         ops.system(system)
         # A test on displacements would pass before a change of temperature had any effect.

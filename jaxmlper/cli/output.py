@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,10 +19,10 @@ def add_options(parser: ArgumentParser) -> None:
     group.add_argument("--overwrite", action="store_true", help="replace earlier results in it")
 
 
-def claim(options: Namespace, names: list[str]) -> None:
+def claim(options: Namespace, names: list[str], inputs: Sequence[Path]) -> None:
     """Fail before the work is done, if its files could not be written without loss."""
     for path in (options.out / name for name in names):
-        if path.exists() and any(path.samefile(record) for record in options.records):
+        if path.exists() and any(path.samefile(each) for each in inputs):
             raise ValueError(f"{path} is an input and would be replaced: choose another --out")
         if path.exists() and not options.overwrite:
             raise ValueError(f"{path} exists: choose another --out, or pass --overwrite")

@@ -96,7 +96,7 @@ def _history(run: jm.Response, motion: jm.GroundMotion) -> pd.DataFrame:
 def run(options: Namespace) -> int:
     motions, buildings = records.load(options), _buildings(options)
     solver = None if options.substeps is None else jm.Newmark(options.substeps)
-    output.claim(options, _FILES)
+    output.claim(options, _FILES, options.records)
     single = len(motions) == 1 and buildings.batch_shape == (1,)
     response = jm.simulate(buildings, motions, solver=solver, output="full" if single else "peaks")
 

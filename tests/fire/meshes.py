@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import ffe
+import jaxmlper as jm
 from ffe.mesh import Mesh
 
 needs_opensees = pytest.mark.skipif(
@@ -33,6 +34,7 @@ def bar(force=0.0, restrained=False, heated=True, steel=STEEL, mass=1e4):
         heated=np.full(2, heated),
         steel=steel,
         drift=np.zeros((0, 3)),
+        cold_drift=np.zeros((0, 3)),
         sag=np.zeros((0, 3)),
         reach=0.1 * LENGTH,
     )
@@ -43,3 +45,13 @@ def portal(**changes):
     column = ffe.WideFlange(0.16, 0.006, 0.15, 0.009)
     arguments = {"columns": column, "beams": SECTION, "line_load": 40e3, "bay_width": 5.0}
     return ffe.Frame.regular(1, 1, **arguments | changes)
+
+
+def short_motions():
+    """The strongest three seconds of three records."""
+    records = [jm.far_field()[index] for index in (0, 4, 12)]
+    peaks = [np.abs(record.accel).argmax() for record in records]
+    return [
+        jm.GroundMotion(record.accel[peak - 150 : peak + 150], record.dt, record.name)
+        for record, peak in zip(records, peaks, strict=True)
+    ]

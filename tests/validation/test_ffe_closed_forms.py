@@ -26,7 +26,7 @@ def strain_after(realisation):
 
 
 def pulse(peak):
-    """One sine of ground acceleration, whose inertial force on a bar peaks at `peak` squash loads."""
+    """A half sine of ground motion, whose inertial force on a bar peaks at `peak` squash loads."""
     accel = peak * SQUASH_LOAD / 1e4 * np.sin(np.linspace(0, np.pi, 40))
     return Shaking(-accel, 0.001, 0.05, (0.035, 0.035))
 
