@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import jaxfrag as jf
-from benchmarks.surveys import CLASSES, DATA, hazus_masonry, laquila, log_loss, split, ungrouped
+from benchmarks.surveys import CLASSES, DATA, hazus_masonry, laquila, log_loss, split
 from benchmarks.timing import report
 
 PROTOCOLS = {"random, 30": (30, False), "random, 100": (100, False), "one town, 30": (30, True)}
@@ -35,7 +35,7 @@ def mean_losses(
 
 
 def shrunk_to_generic(train: jf.Observations) -> Any:
-    return jf.fit(ungrouped(train), prior=GENERIC)
+    return jf.fit(train.ungrouped(), prior=GENERIC)
 
 
 def main(part: str | None = None, *classes: str) -> None:
@@ -44,7 +44,7 @@ def main(part: str | None = None, *classes: str) -> None:
         return
     warnings.simplefilter("ignore", jf.FitWarning)
     surveys = {name: rows.merge_states({5: 4}) for name, rows in laquila().items()}
-    fits = {name: jf.fit(ungrouped(rows)) for name, rows in surveys.items()}
+    fits = {name: jf.fit(rows.ungrouped()) for name, rows in surveys.items()}
     hazus = hazus_masonry()
     for name in (classes or CLASSES) if part in (None, "transfer") else ():
         sources = hazus | {other: model for other, model in fits.items() if other != name}
@@ -65,7 +65,7 @@ def main(part: str | None = None, *classes: str) -> None:
 
     if part in (None, "methods"):
         others = {name: model for name, model in fits.items() if name != "B-L"}
-        pooled = ungrouped(surveys["A-L"]).compressed()
+        pooled = surveys["A-L"].ungrouped().compressed()
         methods = {
             "target only": jf.fit,
             "direct, from A-L": lambda _: fits["A-L"],

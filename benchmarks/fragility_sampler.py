@@ -47,7 +47,7 @@ def with_pymc(rows: jf.Observations) -> Any:
 
 
 def least_effective(posterior: Any, names: list[str]) -> float:
-    return min(float(az.ess(posterior[[name]])[name].min()) for name in names)
+    return min(float(az.ess(posterior, var_names=[name])[name].min()) for name in names)
 
 
 def main() -> None:
@@ -57,11 +57,12 @@ def main() -> None:
         rows, seconds = survey(groups, size), []
         for _ in range(2):
             start = time.perf_counter()
-            ours = jf.fit_hierarchical(SOURCE, rows).to_arviz()["posterior"].to_dataset()
+            ours = jf.fit_hierarchical(SOURCE, rows)
             seconds.append(time.perf_counter() - start)
+        ours = ours.to_arviz().posterior
         start, theirs = time.perf_counter(), with_pymc(rows).posterior
         setup = time.perf_counter() - start - theirs.attrs["sampling_time"]
-        mine = least_effective(ours, list(ours)) / seconds[1]
+        mine = least_effective(ours, list(ours.data_vars)) / seconds[1]
         peer = least_effective(theirs, ["shift", "spread", "median", "dispersion"])
         peer /= theirs.attrs["sampling_time"]
         apart = abs(

@@ -24,12 +24,6 @@ def hazus_masonry(data: Path = DATA) -> dict[str, Any]:
     return {name: model for name, model in models.items() if name.startswith("LF.URM.")}
 
 
-def ungrouped(observed: jf.Observations) -> jf.Observations:
-    return jf.Observations(
-        observed.im, observed.state, count=observed.count, n_states=observed.n_states
-    )
-
-
 def simulated(
     truth: Any, im: np.ndarray, random: np.random.Generator, **columns: Any
 ) -> jf.Observations:
@@ -39,7 +33,7 @@ def simulated(
 
 
 def log_loss(model: Any, observed: jf.Observations, known_groups: bool = False) -> float:
-    rows = (observed if known_groups else ungrouped(observed)).compressed()
+    rows = (observed if known_groups else observed.ungrouped()).compressed()
     given = model.state_probabilities(rows.im, rows.group)[np.arange(len(rows)), rows.state]
     return float(-np.average(np.log(np.maximum(given, 1e-15)), weights=rows.count))
 

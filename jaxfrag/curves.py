@@ -120,6 +120,11 @@ class LognormalFragility(ParametricFragility):
     def parameters(self) -> dict[str, Array]:
         return _beside({"median": self.median, "dispersion": self.dispersion}, self.coefficients)
 
+    def flattened(self, parameters: dict[str, Array]) -> dict[str, Array]:
+        if not np.ptp(self.dispersion, axis=-1).any():
+            parameters = parameters | {"dispersion": parameters["dispersion"][..., 0]}
+        return super().flattened(parameters)
+
     @property
     def log_entries(self) -> dict[str, int]:
         return {"median 1": 0, "dispersion": self.form.k}

@@ -24,7 +24,8 @@ _NODES_PER_LOG_UNIT = 256
 class Ensemble(AbstractFragility):
     """The mean of the curves that `draws`, `[draws, p]`, give in the family of `template`.
 
-    `parameters` holds every draw. A parameter read by name, such as `median`, is their median.
+    `parameters` holds every draw. One read by name, such as `median`, is that of `closest`, so
+    its dispersion includes the scatter among the draws.
     """
 
     template: ParametricFragility
@@ -46,7 +47,7 @@ class Ensemble(AbstractFragility):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name in ("template", "draws") or name not in self.parameters:
             raise AttributeError(f"an Ensemble has no attribute {name!r}")
-        return namespace(self.draws).median(self.parameters[name], axis=0)
+        return self.closest.parameters[name]
 
     @property
     def parameters(self) -> dict[str, Array]:
@@ -54,8 +55,22 @@ class Ensemble(AbstractFragility):
 
     @property
     def coefficients(self) -> dict[str, Array]:
-        every = self.template.with_vector(self.draws).coefficients
-        return {name: namespace(draws).median(draws) for name, draws in every.items()}
+        return self.closest.coefficients
+
+    @property
+    def closest(self) -> ParametricFragility:
+        """The median draw, shifted and flattened to follow the mean curves."""
+        form, middle = self.template.form, np.median(self.draws, axis=0)
+        link, cuts = form.link, form.cuts(middle)
+        x = form.probes(
+            middle, np.linspace(cuts[0] - 5 * link.spread, cuts[-1] + 5 * link.spread, 41)
+        )
+        mean = link.cdf(form.scores(self.draws, x[:, None])).mean(1).clip(1e-9, 1 - 1e-9).ravel()
+        scores, weight = form.scores(middle, x).ravel(), np.sqrt(mean * (1 - mean))
+        design = weight[:, None] * np.c_[scores, np.ones(len(scores))]
+        factor, offset = np.linalg.lstsq(design, weight * link.quantile(mean))[0]
+        factor = np.maximum(factor, 0.01)
+        return self.template.with_vector(form.sharpened(middle, offset / factor, factor))
 
     @property
     def n_states(self) -> int:
@@ -120,7 +135,7 @@ class Ensemble(AbstractFragility):
             return shares
         # Resamples of a few groups scatter too little, and their scatter is itself uncertain.
         freedom = self.clusters - 1
-        return special().ndtr(special().stdtrit(freedom, shares) * np.sqrt(self.clusters / freedom))  # type: ignore[no-any-return]
+        return special().ndtr(special().stdtrit(freedom, shares) * np.sqrt(self.clusters / freedom))
 
     def _interval(self, inputs: Inputs, level: float) -> Array:
         link, shares = self.template.form.link, self.tail_shares(level)
@@ -140,7 +155,7 @@ class Ensemble(AbstractFragility):
         import pandas as pd
 
         batch = self.template.with_vector(self.draws)
-        draws = pd.DataFrame(batch.flattened(batch.parameters))
-        columns = {"value": draws.median(), "standard deviation": draws.std()}
-        columns |= {"5%": draws.quantile(0.05), "95%": draws.quantile(0.95)}
+        draws, closest = pd.DataFrame(batch.flattened(batch.parameters)), self.closest
+        columns = {"mean curve": pd.Series(closest.flattened(closest.parameters), dtype=float)}
+        columns |= {f"draws {share:.0%}": draws.quantile(share) for share in (0.05, 0.5, 0.95)}
         return pd.DataFrame(columns).rename_axis("parameter")

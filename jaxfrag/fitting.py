@@ -7,17 +7,18 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxfrag.arrays import Array, is_traced, namespace, positive, precisely, replace, to_host
+from jaxfrag.arrays import Array, is_traced, namespace, positive, replace
 from jaxfrag.ensemble import Ensemble
 from jaxfrag.forms import Form, LogisticForm, TwoHazardForm
-from jaxfrag.likelihood import ClassWeights, Rows, padded, padded_size
+from jaxfrag.likelihood import ClassWeights, Rows, padded
 from jaxfrag.model import AbstractFragility
 from jaxfrag.monotone import Sweeps
 from jaxfrag.observations import Observations
-from jaxfrag.parametric import Estimate, ParametricFragility
-from jaxfrag.priors import AbstractPenalty, GaussianPenalty, generic_curves, generic_penalty
-from jaxfrag.solve import Solution, sandwich, solve, solve_many
+from jaxfrag.parametric import ParametricFragility
+from jaxfrag.priors import GaussianPenalty, generic_curves, generic_penalty
+from jaxfrag.solve import Solution, solve, solve_many
 from jaxfrag.terms import Features
+from jaxfrag.uncertainty import estimated
 
 MOST_REPLICATES = 100_000
 
@@ -43,6 +44,10 @@ class _Problem(NamedTuple):
         return self._replace(penalty=self.penalty.within(lower, upper), fallback=fallback)
 
 
+def _constant_terms(model: ParametricFragility, observed: Observations) -> Array:
+    return (observed.count[:, None] * model.terms(observed.inputs) ** 2).max(0) < 1e-12
+
+
 def _posed(
     observed: Observations,
     features: Features | None = None,
@@ -59,7 +64,10 @@ def _posed(
     if prior is None:
         template = generic_curves(observed, features, covariates)
         fallback = generic_penalty(template)
-        penalty = replace(fallback, precision=0 * fallback.precision)
+        # A term that never varies gets no slope, and leaves the rest of the fit as it is.
+        held = _constant_terms(template, observed)
+        held = namespace(held).pad(1.0 * held, (template.form.size - len(held), 0))
+        penalty = replace(fallback, precision=held * np.eye(len(held)))
     elif features is not None:
         raise ValueError("a prior brings its own family of curves, so features= cannot be given")
     else:
@@ -115,6 +123,9 @@ def _fitted(
     regularised = np.False_
     if fallback is not None:
         counts = observed.state_counts
+        if not is_traced(observed):
+            constant = np.compress(_constant_terms(template, observed), template.terms.names)
+            notes += [f"{name} never varies, so its slope is unknown" for name in constant]
         regularised = _undetermined(form, found) | (counts == 0).any()
         again(regularised, fallback, f"{_cause(counts)}, so a weak prior regularises the fit")
     if monotone and isinstance(form, LogisticForm):
@@ -132,20 +143,6 @@ def _cause(counts: Array) -> str:
     if not is_traced(counts) and (missing := np.flatnonzero(counts == 0).tolist()):
         return f"no structure is in state {', '.join(map(str, missing))}"
     return "the data are separated, or do not fix how damage rises with intensity"
-
-
-def estimated(
-    observed: Observations, form: Form, rows: Rows, found: Solution, penalty: AbstractPenalty
-) -> Estimate:
-    """The uncertainty of a solution, allowing for groups and class weights."""
-    if not is_traced(found) and not found.converged:
-        raise ValueError("the fit did not converge: look for extreme intensities or covariates")
-    covariance, clusters = found.covariance, observed.clusters
-    if clusters or rows.class_weights is not None:
-        group = padded(observed.group_index, len(rows.state)) if clusters else None
-        with precisely(rows, found, group):
-            covariance = to_host(sandwich(form, rows, found, penalty, group, padded_size(clusters)))
-    return Estimate(covariance, found.log_likelihood, np.False_, clusters)
 
 
 def fit_penalised(
@@ -215,7 +212,7 @@ def bootstrap(
     """Refit resamples of the structures, or of the groups where there are at least five.
 
     `options` are those of `fit`. A resample that does not determine its curves is regularised as
-    in `fit`, and the notes count those.
+    in `fit`, about a draw from the prior, and the notes count those.
     """
     if not 2 <= replicates <= MOST_REPLICATES:
         raise ValueError(f"replicates must be from 2 to {MOST_REPLICATES:,}, not {replicates}")
@@ -224,18 +221,33 @@ def bootstrap(
     if monotone:
         problem = problem.within(*Sweeps(model, observed).bounds_near(model.vector))
     form, (_, rows, penalty, fallback) = model.form, problem
+    between = np.zeros((replicates, form.size))
+    if observed.group_labels and not observed.clusters:
+        # Resampled structures cannot show how groups differ, so add what `fit` allows for that.
+        grouped, alone = (
+            model.estimate,
+            _fitted(observed.ungrouped(), problem, monotone)[0].estimate,
+        )
+        assert grouped and alone
+        extra, random = grouped.covariance - alone.covariance, np.random.default_rng(seed)
+        between = random.multivariate_normal(between[0], extra, replicates, check_valid="ignore")
     observed = observed.compressed()
     weights = {"class_weights": rows.class_weights, "tilt": rows.tilt}
     rows = Rows.of(model, observed)._replace(**weights)
-    weak = np.zeros(replicates, bool)
+    weak, prior = np.zeros(replicates, bool), fallback or penalty
+    root = np.linalg.cholesky(np.linalg.inv(prior.precision))
 
     def refit(which: np.ndarray) -> Solution:
         def resample(position: int) -> Any:
             index = which[position]
-            count = observed.resampled_counts(np.random.default_rng([seed, index]))
+            random = np.random.default_rng([seed, index])
+            count = observed.resampled_counts(random)
             if fallback is not None:
                 weak[index] |= not np.bincount(observed.state, count, observed.n_states).all()
-            chosen = fallback if weak[index] else penalty
+            chosen = penalty
+            if weak[index] or fallback is None:
+                # Resampling cannot show what the data leave open. Resampling the prior does.
+                chosen = replace(prior, mean=prior.mean + root @ random.standard_normal(len(root)))
             return padded(count, len(rows.state)), None, chosen, start
 
         return solve_many(form, rows, len(which), resample)[0]
@@ -253,4 +265,9 @@ def bootstrap(
     if failed := (~converged).sum():
         notes.append(f"{failed} of {replicates} resamples did not converge, and are left out")
     warn(notes if failed or weak.mean() > 0.05 else model.notes)
-    return Ensemble(model, draws[converged], tuple(notes), observed.clusters)
+    return Ensemble(
+        model,
+        (draws + between).clip(penalty.lower, penalty.upper)[converged],
+        tuple(notes),
+        observed.clusters,
+    )

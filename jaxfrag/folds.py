@@ -19,7 +19,10 @@ def held_out_counts(
     random, count = np.random.default_rng(seed), observed.count
     if observed.clusters:
         sizes = np.bincount(observed.group_index, count)
-        fold_of, filled = np.zeros(len(sizes), int), np.zeros(min(folds, np.count_nonzero(sizes)))
+        fold_of, filled = (
+            np.zeros(len(sizes), int),
+            np.zeros(min(folds, int(np.count_nonzero(sizes)))),
+        )
         for group in np.lexsort([random.random(len(sizes)), -sizes]):
             fold_of[group] = filled.argmin()
             filled[fold_of[group]] += sizes[group]

@@ -15,6 +15,7 @@ from jaxfrag.links import Link, Logit, Probit
 from jaxfrag.two_hazard import two_hazard_logit
 
 _LEAST_GAP = 1e-4
+_LEAST_SOURCE_GAP = 0.15
 
 
 def pack_thresholds(thresholds: Array) -> Array:
@@ -73,6 +74,16 @@ class Form:
         """The spread of the latent capacity, in the units of demand before its steepness."""
         raise NotImplementedError
 
+    def probes(self, vector: Array, demand: Array) -> Array:
+        """Rows x, with typical terms, at which one vector has these demands."""
+        raise NotImplementedError
+
+    def parted(self, vector: Array) -> Array:
+        """With tied thresholds moved apart. A prior on a gap's logarithm could never open one."""
+        xp = namespace(vector)
+        short = xp.log(_LEAST_SOURCE_GAP * self.link.spread / xp.diff(self.cuts(vector)))
+        return vector + xp.pad(xp.maximum(short, 0.0), (1, self.size - self.k))
+
     def recentring(self) -> np.ndarray:
         """The change of the vector, less its slopes, that lowers the terms' sum by one."""
         return np.r_[1.0, np.zeros(self.k - 1), self.own_recentring]
@@ -91,6 +102,11 @@ class Form:
         stretched = stretch * np.r_[0.0, gaps, self.own_stretch, 0 * terms]
         alone = np.r_[0.0, shape * gaps, shape * own, slope * self.unit * terms]
         return np.outer(shifted, shifted) + np.outer(stretched, stretched) + np.diag(alone**2)
+
+    def covariance_near(
+        self, source: Array, shift: float, stretch: float, shape: float, slope: float
+    ) -> np.ndarray:
+        return self.covariance(shift, stretch, shape, slope)
 
     def _unit_vector(self, index: int) -> np.ndarray:
         return np.eye(self.size)[index]
@@ -124,6 +140,9 @@ class LognormalForm(LinearForm):
     def width(self, vector: Array) -> Array:
         return np.exp(vector[..., self.k])
 
+    def probes(self, vector: Array, demand: Array) -> Array:
+        return np.outer(demand * self.width(vector), np.eye(1 + self.terms)[0])
+
     def sharpened(self, vector: Array, shift: Array, factor: Array) -> Array:
         moved = (shift * np.exp(vector[..., self.k]))[..., None] * self._unit_vector(0)
         return vector - moved - np.log(factor)[..., None] * self._unit_vector(self.k)
@@ -143,6 +162,20 @@ class LogisticForm(LinearForm):
 
     def width(self, vector: Array) -> Array:
         return self.link.spread / np.maximum(np.linalg.norm(self.slopes(vector), axis=-1), 0.1)
+
+    def covariance_near(
+        self, source: Array, shift: float, stretch: float, shape: float, slope: float
+    ) -> np.ndarray:
+        """The slopes that a source has are its steepness, so they vary in proportion."""
+        slopes, gaps = self.slopes(source), np.ones(self.k - 1)
+        stretched = stretch * np.r_[0.0, gaps, slopes]
+        alone = np.where(slopes == 0, slope * self.unit, shape * np.hypot(slopes, 1))
+        alone = np.r_[shift * self.unit, shape * gaps, alone]
+        return np.outer(stretched, stretched) + np.diag(alone**2)
+
+    def probes(self, vector: Array, demand: Array) -> Array:
+        slopes = self.slopes(vector)
+        return np.outer(demand, slopes / max(slopes @ slopes, 0.01))
 
     def sharpened(self, vector: Array, shift: Array, factor: Array) -> Array:
         cuts = pack_thresholds(factor[..., None] * (self.cuts(vector) - shift[..., None]))
@@ -173,6 +206,16 @@ class TwoHazardForm(Form):
 
     def width(self, vector: Array) -> Array:
         return self.link.spread * np.exp(-vector[..., self.k])
+
+    def parted(self, vector: Array) -> Array:
+        """Nor could it raise an interaction C from zero."""
+        least = np.where(self._unit_vector(self.k + 2), np.log(0.05), -np.inf)
+        return namespace(vector).maximum(super().parted(vector), least)
+
+    def probes(self, vector: Array, demand: Array) -> Array:
+        index, axes = np.exp(demand * np.exp(-vector[self.k])), np.eye(2 + self.terms)
+        scales = np.exp(vector[[0, self.k + 1]])
+        return np.concatenate([np.outer(scales[i] * index, axes[i]) for i in range(2)])
 
     def sharpened(self, vector: Array, shift: Array, factor: Array) -> Array:
         direction = np.pad(self.recentring(), (0, self.terms))

@@ -96,12 +96,15 @@ def _class_weight(rows: Rows) -> Array:
     return 1.0 if rows.class_weights is None else jnp.asarray(rows.class_weights)[rows.state]
 
 
-def row_log_likelihood(form: Form, vector: Array, rows: Rows, group: Array | None = None) -> Array:
+def row_log_likelihood(
+    form: Form, vector: Array, rows: Rows, group: Array | None = None, shift: Array = 0.0
+) -> Array:
     """Of one structure in each row. With `group`, `vector` has a row for each group."""
     if group is None:
         demand, cuts = form.demand(vector, rows.x), form.cuts(vector)
     else:
         demand, cuts = form.demand(vector[group], rows.x), form.cuts(vector)[group]
+    demand += shift
     log_mass = log_interval(form.link, *state_ends(demand, cuts, rows.state))[0]
     if rows.tilt is not None:
         # Weighted data follow the model's probabilities times the weights, normalised.

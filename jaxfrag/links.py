@@ -20,6 +20,9 @@ class Link:
     def cdf(self, score: Array) -> Array:
         raise NotImplementedError
 
+    def quantile(self, probability: Array) -> Array:
+        raise NotImplementedError
+
     def density_slope(self, score: Array) -> Array:
         """f′/f."""
         raise NotImplementedError
@@ -55,6 +58,9 @@ class Probit(Link):
     def cdf(self, score: Array) -> Array:
         return special(score).ndtr(score)
 
+    def quantile(self, probability: Array) -> Array:
+        return special(probability).ndtri(probability)
+
     def density_slope(self, score: Array) -> Array:
         return -score
 
@@ -82,6 +88,9 @@ class Logit(Link):
     def cdf(self, score: Array) -> Array:
         return special(score).expit(score)
 
+    def quantile(self, probability: Array) -> Array:
+        return special(probability).logit(probability)
+
     def density_slope(self, score: Array) -> Array:
         return -namespace(score).tanh(score / 2)
 
@@ -100,7 +109,7 @@ def log_interval(link: Link, upper: Array, lower: Array) -> tuple[Array, Array, 
 
 
 @log_interval.defjvp
-def _log_interval_jvp(link: Link, ends: Any, tangents: Any) -> Any:
+def _log_interval_jvp(link: Link, ends: tuple[Array, Array], tangents: Any) -> Any:
     _, by_upper, by_lower = found = log_interval(link, *ends)
     twice_upper, mixed, twice_lower = link.curvature(*ends, by_upper, by_lower)
     d_upper, d_lower = tangents

@@ -65,7 +65,11 @@ class AbstractFragility(eqx.Module, Named):
     def interval(
         self, im: Any, level: float = 0.9, group: Any = None, covariates: Any = None
     ) -> tuple[Array, Array]:
-        """The lower and upper limits, each `[n, k]`, of a central interval on `exceedance`."""
+        """The lower and upper limits, each `[n, k]`, of a central interval on `exceedance`.
+
+        For a new group, `transfer` and `fit_hierarchical` bound that group's own curves. The
+        other methods have no model of groups, and bound the curves of all groups together.
+        """
         if not 0 < level < 1:
             raise ValueError(f"level must be between 0 and 1 (90% is 0.9), but is {level}")
         if not self.has_interval:

@@ -1,7 +1,7 @@
 """What a survey or a model is about: its intensity measure, unit and damage states."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -150,9 +150,11 @@ class Named:
         return len(self.names.measures)
 
 
-def state_mapping(mapping: Sequence[int], n_states: int, exact: bool = True) -> np.ndarray:
+def state_mapping(
+    mapping: Sequence[int] | Mapping[int, int], n_states: int, exact: bool = True
+) -> np.ndarray:
     """Check the argument of `merge_states`: the new state of each old one."""
-    if isinstance(mapping, dict):
+    if isinstance(mapping, Mapping):
         mapping = [mapping.get(state, state) for state in range(n_states)]
     new = numbers(mapping, "mapping")
     complete = new.ndim == 1 and (len(new) == n_states or (len(new) > n_states and not exact))

@@ -62,7 +62,7 @@ def minimise(
     start: Array,
     lower: Array,
     upper: Array,
-    tolerance: float,
+    tolerance: Array | float,
     most_steps: int = 80,
 ) -> Minimum:
     """Stop once a full Newton step promises less than `tolerance`, and take that step too."""
@@ -103,7 +103,12 @@ def minimise(
     best, trial, _, _ = jax.lax.while_loop(
         lambda state: ~state[0].converged & (state[3] < most_steps),
         advance,
-        (Minimum(start, nothing, start == start, jnp.array(False)), start, 0 * start[0], 0),
+        (
+            Minimum(start, nothing, start == start, jnp.array(False)),
+            start,
+            0 * start[0],
+            jnp.array(0),
+        ),
     )
     converged = best.converged & jnp.isfinite(best.local.value)
     return best._replace(point=jnp.where(converged, trial, best.point), converged=converged)

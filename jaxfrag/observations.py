@@ -55,7 +55,8 @@ class Observations(eqx.Module, Named):
     state: Array
     count: Array
     covariates: dict[str, Array]
-    group_index: Array | None
+    group_index: Array
+    """Into `group_labels`, or None without groups."""
     group_labels: tuple[str, ...] = eqx.field(static=True)
     n_states: int = eqx.field(static=True)
     states_declared: bool = eqx.field(static=True)
@@ -187,6 +188,9 @@ class Observations(eqx.Module, Named):
     def mean_covariates(self) -> dict[str, float]:
         return {name: np.average(x, weights=self.count) for name, x in self.covariates.items()}
 
+    def ungrouped(self) -> Observations:
+        return replace(self, group_index=None, group_labels=())
+
     def by_group(self) -> dict[str, Observations]:
         if self.group_index is None:
             return {}
@@ -271,7 +275,7 @@ def _states(
     state: Any, n_states: int | None, names: Sequence[str] | None
 ) -> tuple[Array, int | None, Sequence[str] | None]:
     """Whole-numbered states; and their number and names, where those are declared."""
-    categories = getattr(state, "dtype", None)
+    categories: Any = getattr(state, "dtype", None)
     if getattr(categories, "ordered", False) and names is None:
         names = [*categories.categories] if categories.categories.dtype.kind not in "iuf" else None
     if not is_traced(state) and np.asarray(state).dtype.kind in "OUS":

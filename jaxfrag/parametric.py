@@ -30,11 +30,10 @@ class Estimate(eqx.Module):
     notes: tuple[str, ...] = eqx.field(static=True, default=())
 
 
-def _sensitivity(function: Callable[[Array], Array], vector: Array, spread: Array) -> Array:
+def _sensitivity(function: Callable[[Array], Array], vector: Array) -> Array:
     """`[p, ...]`: the derivatives of a function that takes a batch of vectors."""
-    xp = namespace(vector, spread)
     step = float(np.finfo(vector.dtype).eps) ** (1 / 3)
-    nudges = step * xp.eye(len(vector))
+    nudges = step * np.eye(len(vector))
     return (function(vector + nudges) - function(vector - nudges)) / (2 * step)
 
 
@@ -119,19 +118,21 @@ class ParametricFragility(AbstractFragility):
 
     @property
     def standard_error(self) -> dict[str, Array]:
-        """Of each of `parameters`."""
+        """Of each of `parameters`, and NaN for one that is held at a bound."""
         if self.estimate is None:
             raise ValueError("only a fitted model has standard errors")
-        return {
-            name: self._spread(lambda v, name=name: self.with_vector(v).parameters[name])  # type: ignore[misc]
-            for name in self.parameters
-        }
+
+        def of(name: str) -> Array:
+            spread = self._spread(lambda vectors: self.with_vector(vectors).parameters[name])
+            return namespace(spread).where(spread > 0, spread, np.nan)
+
+        return {name: of(name) for name in self.parameters}
 
     def _spread(self, function: Callable[[Array], Array]) -> Array:
         """The delta method."""
         assert self.estimate is not None
         covariance = self.estimate.covariance
-        slopes = _sensitivity(function, self.vector, covariance)
+        slopes = _sensitivity(function, self.vector)
         xp = namespace(slopes, covariance)
         return xp.sqrt(xp.maximum((xp.tensordot(covariance, slopes, 1) * slopes).sum(0), 0.0))
 
@@ -166,7 +167,7 @@ class ParametricFragility(AbstractFragility):
             return merged
         kept, covariance = np.flatnonzero(np.diff(mapping)), self.estimate.covariance
         slopes = _sensitivity(
-            lambda vectors: self.with_vector(vectors)._keep(kept).vector, self.vector, covariance
+            lambda vectors: self.with_vector(vectors)._keep(kept).vector, self.vector
         )
         estimate = replace(self.estimate, covariance=slopes.T @ covariance @ slopes)
         return replace(merged, estimate=estimate)

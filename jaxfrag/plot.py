@@ -13,6 +13,7 @@ from jaxfrag.inputs import Inputs, group_label
 from jaxfrag.model import AbstractFragility
 from jaxfrag.names import Names
 from jaxfrag.observations import Observations
+from jaxfrag.parametric import ParametricFragility
 from jaxfrag.scores import binned
 from jaxfrag.sources import aligned, outline
 
@@ -55,14 +56,14 @@ def plot_observations(observed: Observations, ax: Any = None, labelled: bool = T
         bins = binned(np.tile(observed.im[:, None], k), reached, observed.count, "im")
         for (state, rows), colour in zip(bins.groupby("state"), _colours(k), strict=True):
             area = 8 + 32 * rows["count"] / bins["count"].max()
-            label = _state_label(names, state) if labelled else None
+            label = _state_label(names, state) if labelled else ""
             ax.scatter(
                 rows.im, rows.observed, area, color=colour, label=label, clip_on=False, zorder=3
             )
         ax.set(xlabel=_plain(names.axis_label()), ylabel="Probability of exceedance", ylim=(0, 1))
     if labelled:
         ax.legend()
-    return ax.figure  # type: ignore[no-any-return]
+    return ax.figure
 
 
 def plot_curves(
@@ -96,7 +97,7 @@ def plot_curves(
         top = fixed.exceedance(np.stack([x, y], -1))[..., -1]
         ax.clabel(ax.contour(x, y, top, [0.1, 0.25, 0.5, 0.75, 0.9], colors="k", linewidths=1))
         ax.set(xlabel=_plain(names.axis_label(0)), ylabel=_plain(names.axis_label(1)))
-        title.insert(0, f"Probability of the top state, {_state_label(names, model.n_states - 1)}")
+        title.insert(0, f"P({_state_label(names, model.n_states - 1)})")
     else:
         im = reach[0] * np.linspace(0, 1, 200) ** 1.5
         curves = fixed.exceedance(im)
@@ -109,10 +110,11 @@ def plot_curves(
         ax.set(xlim=(0, im[-1]), ylim=(0, 1))
         ax.legend(title=f"With {level:.0%} bands" if band else None, loc="upper left")
     if group is None and getattr(model, "groups", None):
-        title.append("for a new group")
+        pooled = isinstance(model.model, ParametricFragility)  # type: ignore[attr-defined]
+        title.append("all groups together" if pooled else "a new group")
     ax.set_title(", ".join(map(_plain, title)), fontsize="medium")
     ax.grid(alpha=0.3)
-    return ax.figure  # type: ignore[no-any-return]
+    return ax.figure
 
 
 def plot_calibration(calibration: pd.DataFrame, ax: Any = None) -> Figure:
@@ -127,7 +129,7 @@ def plot_calibration(calibration: pd.DataFrame, ax: Any = None) -> Figure:
         ax.plot(rows.predicted, share, "o", color=colour, label=f"State ≥ {state}", clip_on=False)
     ax.set(xlabel="Predicted probability", ylabel="Observed share", xlim=(0, 1), ylim=(0, 1))
     ax.legend(loc="lower right")
-    return ax.figure  # type: ignore[no-any-return]
+    return ax.figure
 
 
 def _bars(values: Mapping[str, float], label: str, pattern: str, ax: Any) -> Figure:
@@ -136,7 +138,7 @@ def _bars(values: Mapping[str, float], label: str, pattern: str, ax: Any) -> Fig
     ax.set_yticks(range(len(values)), [_plain(name) for name in values])
     ax.set(xlabel=label, xlim=(0, 1.18 * max(values.values())))
     ax.invert_yaxis()
-    return ax.figure  # type: ignore[no-any-return]
+    return ax.figure
 
 
 def plot_weights(weights: Mapping[str, float], label: str, ax: Any = None) -> Figure:
@@ -167,4 +169,4 @@ def plot_learning_curve(runs: pd.DataFrame, score: str, ax: Any = None) -> Figur
     ax.minorticks_off()
     ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     ax.grid(alpha=0.3)
-    return ax.figure  # type: ignore[no-any-return]
+    return ax.figure

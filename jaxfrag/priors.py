@@ -13,6 +13,9 @@ from jaxfrag.observations import Observations
 from jaxfrag.parametric import ParametricFragility
 from jaxfrag.terms import Features, Terms
 
+# The logit of the share of latent variance between groups: 33%, and at 90% from 10% to 69%.
+BETWEEN_GROUPS = -0.7, 0.9
+
 
 class AbstractPenalty(eqx.Module):
     """A fit searches over a point within bounds, which gives the form's vector and a penalty."""
@@ -52,7 +55,7 @@ def generic_penalty(template: ParametricFragility) -> GaussianPenalty:
     return GaussianPenalty(*template.form.bounds(), template.vector, precision)
 
 
-def ridge(form: LogisticForm, strength: float) -> GaussianPenalty:
+def ridge(form: Form, strength: float) -> GaussianPenalty:
     """L2 on the slopes. The cuts get only enough to stay finite where a state is missing."""
     precision = np.r_[0.05, np.full(form.k - 1, 0.5), np.full(form.terms, strength)]
     return GaussianPenalty(*form.bounds(), np.zeros(form.size), np.diag(precision))

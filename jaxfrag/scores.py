@@ -23,7 +23,7 @@ def _precision_recall_f1(confusion: np.ndarray) -> np.ndarray:
     """`[3, states]`, with zero for a state that is never predicted or never seen."""
     hits, predicted, seen = np.diag(confusion), confusion.sum(0), confusion.sum(1)
     wholes = np.array([predicted, seen, (predicted + seen) / 2])
-    return hits / np.where(wholes > 0, wholes, 1)  # type: ignore[no-any-return]
+    return hits / np.where(wholes > 0, wholes, 1)
 
 
 def weighted_f1(confusion: np.ndarray) -> float:
@@ -44,7 +44,7 @@ class _Ranking:
             self.thresholds.append((2 * tie + (state > k), ties // len(state)))
 
     def auc(self, count: np.ndarray) -> float:
-        ordered = pairs = 0.0
+        ordered, pairs = np.zeros(2)
         for cell, fold in self.thresholds:
             below, above = np.bincount(cell, count, 2 * len(fold)).reshape(-1, 2).T
             per_fold = np.bincount(fold, below)

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxfrag.arrays import Array, is_traced, precisely, to_host
 from jaxfrag.forms import Form
-from jaxfrag.likelihood import Rows, local_loss, log_likelihood, row_log_likelihood
+from jaxfrag.likelihood import Rows, local_loss, log_likelihood
 from jaxfrag.newton import Local, invert, local_model, minimise, restricted
 from jaxfrag.priors import AbstractPenalty
 
@@ -35,61 +35,58 @@ class Solution(NamedTuple):
     converged: Array
 
 
+def _local(form: Form, rows: Rows, penalty: AbstractPenalty, point: Array) -> Local:
+    vector = penalty.vector(point)
+    loss = local_loss(form, vector, rows)
+
+    def nearby(at: Array) -> Array:
+        step = penalty.vector(at) - vector
+        return loss.value + step @ (loss.gradient + loss.hessian @ step / 2) + penalty(at)
+
+    return local_model(nearby, point)
+
+
+def _covariance(hessian: Array, free: Array) -> tuple[Array, Array]:
+    inverse, definite = invert(restricted(hessian, free))
+    return jnp.where(free[:, None] & free, inverse, 0.0), definite
+
+
+@jax.default_matmul_precision("highest")
 def _optimum(
-    form: Form, rows: Rows, penalty: AbstractPenalty, start: Array, tolerance: float = _TOLERANCE
+    form: Form, rows: Rows, penalty: AbstractPenalty, start: Array, tolerance: Array = _TOLERANCE
 ) -> Solution:
-    def local(point: Array) -> Local:
-        vector = penalty.vector(point)
-        loss = local_loss(form, vector, rows)
-
-        def nearby(at: Array) -> Array:
-            step = penalty.vector(at) - vector
-            return loss.value + step @ (loss.gradient + loss.hessian @ step / 2) + penalty(at)
-
-        return local_model(nearby, point)
-
     # The tolerance is in log-likelihood, so it shrinks with counts that sum to little.
     tolerance *= jnp.minimum(rows.count.sum() / 100 + 1e-6, 1.0)
-    with jax.default_matmul_precision("highest"):
-        point, found, free, converged = minimise(
-            local, start, penalty.lower, penalty.upper, tolerance
-        )
-        covariance, definite = invert(restricted(found.hessian, free))
-        likelihood = penalty(point) - found.value
-    covariance = jnp.where(free[:, None] & free, covariance, 0.0)
-    return Solution(
-        point, penalty.vector(point), covariance, likelihood, free, converged & definite
-    )
+    local = partial(_local, form, rows, penalty)
+    point, found, free, converged = minimise(local, start, penalty.lower, penalty.upper, tolerance)
+    covariance, definite = _covariance(found.hessian, free)
+    vector, likelihood = penalty.vector(point), penalty(point) - found.value
+    return Solution(point, vector, covariance, likelihood, free, converged & definite)
 
 
 _solve_one = jax.jit(_optimum, static_argnums=0)
 
 
 @partial(jax.jit, static_argnums=0)
+@jax.default_matmul_precision("highest")
 def _solve_differentiably(
     form: Form, rows: Rows, penalty: AbstractPenalty, start: Array
 ) -> Solution:
     """Derivatives come from the optimum's vanishing gradient, not from the search."""
     found = _optimum(form, *jax.lax.stop_gradient((rows, penalty, start)))
+    # A failed search has no derivative, and must not put NaN in that of the fit that replaces it.
+    free = found.free & found.converged
 
     def objective(point: Array) -> Array:
         return penalty(point) - log_likelihood(form, penalty.vector(point), rows)
 
-    def stationarity(point: Array) -> Array:
-        return jnp.where(found.free, jax.grad(objective)(point), point - found.point)
+    def tangent_solve(linear: Callable[[Array], Array], right: Array) -> Array:
+        return _covariance(jax.jacfwd(linear)(right), free)[0] @ right
 
-    # A failed search has no derivative, and must not put NaN in that of the fit that replaces it.
-    inverse = jnp.where(found.converged, found.covariance, 0.0)
-    with jax.default_matmul_precision("highest"):
-
-        def tangent_solve(linear: Callable[[Array], Array], right: Array) -> Array:
-            hessian = restricted(jax.jacfwd(linear)(right), found.free & found.converged)
-            return jnp.where(jnp.diag(inverse) > 0, invert(hessian)[0] @ right, 0.0)
-
-        point = jax.lax.custom_root(stationarity, found.point, lambda _, x: x, tangent_solve)
-        vector = penalty.vector(point)
-        likelihood = log_likelihood(form, vector, rows)
-    return found._replace(point=point, vector=vector, log_likelihood=likelihood)
+    point = jax.lax.custom_root(jax.grad(objective), found.point, lambda _, x: x, tangent_solve)
+    there = local_model(objective, point)
+    covariance, likelihood = _covariance(there.hessian, free)[0], penalty(point) - there.value
+    return Solution(point, penalty.vector(point), covariance, likelihood, *found[-2:])
 
 
 def solve(form: Form, rows: Rows, penalty: AbstractPenalty, start: Array) -> Solution:
@@ -99,9 +96,9 @@ def solve(form: Form, rows: Rows, penalty: AbstractPenalty, start: Array) -> Sol
         arguments = jax.tree.map(
             lambda x: jnp.asarray(x, dtype if jnp.result_type(x).kind == "f" else None), arguments
         )
-        return _solve_differentiably(form, *arguments)  # type: ignore[no-any-return]
+        return _solve_differentiably(form, *arguments)
     with precisely():
-        return to_host(_solve_one(form, *arguments))  # type: ignore[no-any-return]
+        return to_host(_solve_one(form, *arguments))
 
 
 @partial(jax.jit, static_argnums=0)
@@ -119,7 +116,7 @@ def _solve_lanes(
         confusion = (rows.state == states[:, None]) * held_out @ (guess[:, None] == states)
         return found, (loss, confusion)
 
-    return jax.vmap(lane)(*lanes)  # type: ignore[no-any-return]
+    return jax.vmap(lane)(*lanes)
 
 
 def on_threads(
@@ -144,7 +141,7 @@ def lane_count(cells_per_lane: int, cells: int = _CELLS_AT_ONCE, most: int = _MO
 
 
 def joined(parts: list[T], size: int) -> T:
-    return jax.tree.map(lambda *each: np.concatenate(each)[:size], *parts)  # type: ignore[no-any-return]
+    return jax.tree.map(lambda *each: np.concatenate(each)[:size], *parts)
 
 
 def solve_many(
@@ -162,29 +159,6 @@ def solve_many(
     def chunk(first: int) -> tuple[Solution, Any]:
         problems = [problem(index) for index in range(first, min(first + lanes, size))]
         problems += problems[-1:] * (lanes - len(problems))
-        return _solve_lanes(form, rows, jax.tree.map(lambda *x: np.stack(x), *problems))  # type: ignore[no-any-return]
+        return _solve_lanes(form, rows, jax.tree.map(lambda *x: np.stack(x), *problems))
 
     return joined(on_threads(chunk, range(0, size, lanes)), size)
-
-
-@partial(jax.jit, static_argnums=(0, 5))
-def sandwich(
-    form: Form,
-    rows: Rows,
-    found: Solution,
-    penalty: AbstractPenalty,
-    group: Array | None,
-    groups: int,
-) -> Array:
-    """The covariance of a point fitted to rows that are weighted, or alike within groups."""
-    scores = jax.jacfwd(lambda at: row_log_likelihood(form, penalty.vector(at), rows))(found.point)
-    if group is None:
-        scores *= jnp.sqrt(rows.count)[:, None]
-    else:
-        scores = jax.ops.segment_sum(rows.count[:, None] * scores, group, groups)
-        share = jax.ops.segment_sum(rows.count, group, groups) / rows.count.sum()
-        # A large group pulls the fit towards itself, which hides that much of its deviation.
-        scores /= jnp.maximum(1 - share, 0.1)[:, None]
-    with jax.default_matmul_precision("highest"):
-        filling = scores.T @ scores + jax.hessian(lambda at: penalty(at))(found.point)
-        return found.covariance @ filling @ found.covariance

@@ -149,15 +149,31 @@ def as_parametric(source: Source, observed: Observations) -> ParametricFragility
     return model if isinstance(model, ParametricFragility) else approximate(model, observed.inputs)
 
 
-def restated(model: ParametricFragility, terms: Terms) -> ParametricFragility:
-    """The same curves on `terms`, which include the model's own. New terms get a slope of zero."""
-    xp, form = namespace(model, terms), model.form
-    own = [terms.names.index(name) for name in model.terms.names]
-    raw = model.slopes / model.terms.scale
-    shift = (raw * (terms.centre[np.array(own, int)] - model.terms.centre)).sum()
-    slopes = (raw @ np.eye(len(terms))[own]) * terms.scale
-    vector = model.vector[: form.size - form.terms] - shift * form.recentring()
-    return replace(model, terms=terms).with_vector(xp.concatenate([vector, slopes]))
+def _restated(
+    models: Sequence[ParametricFragility], terms: Terms, observed: Observations
+) -> list[ParametricFragility]:
+    """The same curves on `terms`, standardised for the target. New terms get a slope of zero."""
+    terms = terms.standardised(observed.inputs, observed.count)
+    xp, restated = namespace(models, terms), []
+    places = [np.eye(len(terms))[[terms.names.index(x) for x in m.terms.names]] for m in models]
+    for model, place in zip(models, places, strict=True):
+        # A target in which a term hardly varies must not loosen the prior on the source's slope.
+        least = model.terms.scale
+        if model.estimate is None:
+            least = (
+                least
+                * 0.5
+                * model.form.unit
+                / xp.where(model.slopes == 0, np.inf, abs(model.slopes))
+            )
+        terms = replace(terms, scale=xp.maximum(terms.scale, least @ place))
+    for model, place in zip(models, places, strict=True):
+        form, raw = model.form, model.slopes / model.terms.scale
+        shift = raw @ (place @ terms.centre - model.terms.centre)
+        vector = form.parted(model.vector)[: form.size - form.terms] - shift * form.recentring()
+        vector = xp.concatenate([vector, raw @ place * terms.scale])
+        restated.append(replace(model, terms=terms, names=observed.names).with_vector(vector))
+    return restated
 
 
 def starting_curves(
@@ -169,8 +185,7 @@ def starting_curves(
     if covariates is None:
         covariates = [name for name in observed.covariates if name not in model.needs]
     added = Terms.of_covariates([name for name in covariates if name not in model.terms.names])
-    terms = model.terms.followed_by(added).standardised(observed.inputs, observed.count)
-    return replace(restated(model, terms), names=observed.names)
+    return _restated([model], model.terms.followed_by(added), observed)[0]
 
 
 def common_curves(
@@ -180,7 +195,7 @@ def common_curves(
     models = [as_parametric(source, observed) for source in sources]
     logistic = [isinstance(model, LogisticFragility) for model in models]
     if len({(model.terms.names, model.terms.features) for model in models}) == 1 and all(logistic):
-        return [starting_curves(model, observed, covariates) for model in models]
+        return _restated(models, starting_curves(models[0], observed, covariates).terms, observed)
     models = [
         approximate(model, observed.inputs) if is_logistic else model
         for model, is_logistic in zip(models, logistic, strict=True)
@@ -189,6 +204,4 @@ def common_curves(
     covariates = [covariates] if isinstance(covariates, str) else covariates
     wanted = list(observed.covariates if covariates is None else covariates)
     wanted += [name for model in models for name in model.needs]
-    terms = Terms.of_covariates(list(dict.fromkeys(wanted)))
-    terms = terms.standardised(observed.inputs, observed.count)
-    return [replace(restated(model, terms), names=observed.names) for model in models]
+    return _restated(models, Terms.of_covariates(list(dict.fromkeys(wanted))), observed)

@@ -91,8 +91,9 @@ class Terms(eqx.Module):
     def _raw(cls, features: Mapping[str, Feature | None], needs: Sequence[str]) -> "Terms":
         if len(features) > MOST_TERMS:
             raise ValueError(f"a model takes at most {MOST_TERMS} terms, not {len(features)}")
-        zeros, needs = np.zeros(len(features)), tuple(dict.fromkeys(needs))
-        return cls(zeros, zeros + 1, tuple(features), tuple(features.values()), needs)
+        zeros, needs = np.zeros(len(features)), tuple(dict.fromkeys(map(str, needs)))
+        texts = tuple(str(x) if isinstance(x, str) else x for x in features.values())
+        return cls(zeros, zeros + 1, tuple(map(str, features)), texts, needs)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -121,18 +122,30 @@ class Terms(eqx.Module):
             columns.append(column[:, None])
         return xp.concatenate(columns, axis=1)
 
-    def standardised(self, inputs: Inputs, count: Array) -> "Terms":
-        """With zero mean and unit spread over the rows that met some intensity."""
+    def standardised(self, inputs: Inputs, count: Array, swing: float = 1.6) -> "Terms":
+        """With zero mean and unit spread over the rows that met some intensity.
+
+        Priors act on standardised slopes. So the spread includes a `swing` of the intensity, or
+        a survey of one intensity would leave its slope with no prior either.
+        """
         values, weight = self.values(inputs), count * (inputs.im > 0).any(1)
         xp = namespace(values, weight)
         weight = (weight / xp.maximum(weight.sum(), 1e-30))[:, None]
         centre = (weight * values).sum(0)
         variance = (weight * (values - centre) ** 2).sum(0)
-        scale = xp.sqrt(xp.where(variance > 1e-13 * centre**2, variance, 1.0))
+        if any(self.features):
+            low, high = (
+                self.values(inputs._replace(im=inputs.im * s), False) for s in (1 / swing, swing)
+            )
+            variance += (weight * xp.nan_to_num((high - low) / 2, posinf=0, neginf=0) ** 2).sum(0)
+        scale = xp.sqrt(
+            xp.where(variance > 1e-13 * centre**2, variance, xp.maximum(centre**2, 1.0))
+        )
         return Terms(centre, scale, self.names, self.features, self.needs)
 
     def take(self, indices: Sequence[int]) -> "Terms":
-        names, features = (tuple(x[i] for i in indices) for x in (self.names, self.features))
+        names = tuple(self.names[i] for i in indices)
+        features = tuple(self.features[i] for i in indices)
         kept = np.array(indices, int)
         dropped = {n for n, f in zip(self.names, self.features, strict=True) if f is None}
         needs = tuple(name for name in self.needs if name in names or name not in dropped)

@@ -12,7 +12,7 @@ from jaxfrag.inputs import Inputs
 from jaxfrag.model import AbstractFragility
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping
 
     import pandas as pd
 
@@ -24,7 +24,7 @@ class Adapted(AbstractFragility):
     """
 
     model: AbstractFragility
-    groups: dict[str, AbstractFragility]
+    groups: Mapping[str, AbstractFragility]
     remarks: tuple[str, ...] = eqx.field(static=True)
 
     def __getattr__(self, name: str) -> Any:
@@ -81,7 +81,7 @@ class Adapted(AbstractFragility):
 
         if not self.groups:
             return self.model.to_frame()
-        models = {"new group": self.model} | self.groups
+        models = {"new group": self.model, **self.groups}
         return pd.concat({name: x.to_frame() for name, x in models.items()}, names=["group"])
 
     def _details(self) -> list[str]:

@@ -98,8 +98,7 @@ def transfer_quietly(observed: Observations, sources: Sources, seed: int) -> Tra
     form, random = template.form, np.random.default_rng(seed)
     labels, pooling = observed.group_labels, _representativeness(observed)
     if pooling:
-        ungrouped = replace(observed, group_index=None, group_labels=()).compressed()
-        found = pooled = posterior(template, prior, ungrouped, random)
+        found = pooled = posterior(template, prior, observed.ungrouped().compressed(), random)
     if labels:
         observed = observed.compressed()
         labels = observed.group_labels

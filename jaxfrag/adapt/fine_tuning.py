@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import equinox as eqx
 import numpy as np
 
 from jaxfrag.adapt.tuning import Validated, cross_validated, grid
+from jaxfrag.arrays import Array
 from jaxfrag.fitting import fit_penalised, warn
 from jaxfrag.likelihood import ClassWeights, Rows
 from jaxfrag.observations import Observations
@@ -77,20 +80,85 @@ def _bounds(
     return lower, upper
 
 
-def _best(
-    optional: tuple[str, ...], score: Callable[[list[tuple[str, ...]]], tuple[float, Setting]]
-) -> Setting:
-    """Try every subset of a few covariates; of many, add one at a time while that helps."""
-    if len(optional) <= _MOST_SEARCHED_WHOLE:
-        sizes = range(len(optional) + 1)
-        return score([some for n in sizes for some in itertools.combinations(optional, n)])[1]
-    best = score([()])
-    while len(taken := best[1].covariates) < len(optional):
-        more = score([(*taken, name) for name in optional if name not in taken])
-        if more[0] >= best[0]:
-            break
-        best = more
-    return best[1]
+Part = tuple[Observations, Array]
+"""Rows that are fitted together, and their source's vector."""
+
+
+@dataclass
+class _Tuner:
+    """`optional` are the terms that extend the source. `trials` collects what has been tried."""
+
+    template: ParametricFragility
+    optional: tuple[str, ...]
+    bounds: tuple[np.ndarray, np.ndarray]
+    penalties: list[float]
+    extension_penalties: list[float]
+    weighting: tuple[ClassWeights, bool]
+    criterion: str
+    folds: int
+    seed: int
+    trials: list[tuple[Any, ...]] = field(default_factory=list)
+
+    def _entries(self, names: Sequence[str]) -> np.ndarray:
+        form = self.template.form
+        chosen = np.array([name in names for name in self.template.terms.names], bool)
+        return np.r_[np.zeros(form.size - form.terms, bool), chosen]
+
+    def penalty(self, setting: Setting, source: Array) -> GaussianPenalty:
+        """Bounds of zero leave a covariate out, so that every subset runs the same program."""
+        extension = self._entries(self.optional)
+        free = ~extension | self._entries(setting.covariates)
+        precision = np.diag(np.where(extension, setting.extension_penalty, setting.penalty))
+        return GaussianPenalty(self.bounds[0] * free, self.bounds[1] * free, source, precision)
+
+    def fitted(self, setting: Setting, part: Part) -> ParametricFragility:
+        return fit_penalised(
+            part[0], self.template, self.penalty(setting, part[1]), *self.weighting
+        )
+
+    def trimmed(self, setting: Setting, model: ParametricFragility) -> ParametricFragility:
+        unused = set(self.optional) - set(setting.covariates)
+        return model.with_terms([i for i, x in enumerate(model.terms.names) if x not in unused])
+
+    def _best_of(
+        self, subsets: list[tuple[str, ...]], name: str, parts: list[Part]
+    ) -> tuple[float, Setting]:
+        # Stronger penalties come first, so that a tie stays near the source.
+        settings = [
+            Setting(subset, base, extra)
+            for subset in subsets
+            for base in sorted(self.penalties, reverse=True)
+            for extra in sorted(self.extension_penalties, reverse=True)[: None if subset else 1]
+        ]
+        if len(settings) == 1 and not self.optional:
+            return 0.0, settings[0]
+        scores = []
+        for observed, source in parts:
+            form, rows = self.template.form, Rows.of(self.template, observed, *self.weighting)
+            candidates = [self.penalty(setting, source) for setting in settings]
+            scores.append(
+                cross_validated(form, rows, observed, candidates, source, self.folds, self.seed)
+            )
+        loss, f1 = np.average(scores, 0, [observed.count.sum() for observed, _ in parts])
+        self.trials += [
+            (name, *x, *rest) for x, *rest in zip(settings, loss.tolist(), f1.tolist(), strict=True)
+        ]
+        judged = loss if self.criterion == "log_loss" else 1e-6 * loss - f1
+        return judged.min(), settings[judged.argmin()]
+
+    def best(self, name: str, parts: list[Part], select: bool) -> Setting:
+        """Try every subset of a few covariates; of many, add one at a time while that helps."""
+        optional, best_of = self.optional, partial(self._best_of, name=name, parts=parts)
+        if not select or len(optional) <= _MOST_SEARCHED_WHOLE:
+            sizes = range(len(optional) + 1) if select else [len(optional)]
+            return best_of([x for n in sizes for x in itertools.combinations(optional, n)])[1]
+        best = best_of([()])
+        while len(taken := best[1].covariates) < len(optional):
+            more = best_of([(*taken, name) for name in optional if name not in taken])
+            if more[0] >= best[0]:
+                break
+            best = more
+        return best[1]
 
 
 def fine_tune(
@@ -126,100 +194,50 @@ def fine_tune(
     if criterion not in Validated._fields:
         raise ValueError(f"criterion must be one of {Validated._fields}, not {criterion!r}")
     observed, template, own_sources = by_group(source, observed, covariates)
-    form, terms, weighting = template.form, template.terms, (class_weights, calibrate)
     Rows.of(template, observed)  # so that errors name the user's rows, and not a group's
-    lower, upper = _bounds(template, bounds or {})
-    sources = np.array([template.vector, *own_sources.values()])
-    extension = np.r_[np.zeros(form.size - form.terms, bool), ~form.slopes(sources).any(0)]
-    extension[form.size - form.terms :] &= np.array([f is None for f in terms.features], bool)
-    optional = tuple(np.array(terms.names, object)[form.slopes(extension)])
-    penalties = grid(penalty, "penalty"), grid(extension_penalty, "extension_penalty")
-    trials: list[tuple[Any, ...]] = []
-
-    def used(setting: Setting) -> list[int]:
-        return [
-            i for i, x in enumerate(terms.names) if x in setting.covariates or x not in optional
-        ]
-
-    def penalised(setting: Setting, vector: np.ndarray) -> GaussianPenalty:
-        free = ~extension
-        free[form.size - form.terms + np.array(used(setting), int)] = True
-        precision = np.diag(np.where(extension, setting.extension_penalty, setting.penalty))
-        return GaussianPenalty(lower * free, upper * free, vector, precision)
-
-    def tuned(name: str, parts: list[tuple[Observations, np.ndarray]]) -> Setting:
-        def score(subsets: list[tuple[str, ...]]) -> tuple[float, Setting]:
-            # Stronger penalties come first, so that a tie stays near the source.
-            settings = [
-                Setting(subset, base, extra)
-                for subset in subsets
-                for base in sorted(penalties[0], reverse=True)
-                for extra in sorted(penalties[1], reverse=True)[: None if subset else 1]
-            ]
-            if len(settings) == 1 and not (select_covariates and optional):
-                return 0.0, settings[0]
-            scores = [
-                cross_validated(
-                    form,
-                    Rows.of(template, part, *weighting),
-                    part,
-                    [penalised(setting, vector) for setting in settings],
-                    vector,
-                    folds,
-                    seed,
-                )
-                for part, vector in parts
-            ]
-            loss, f1 = np.average(scores, 0, [part.count.sum() for part, _ in parts])
-            trials.extend(
-                (name, *x, float(a), float(b)) for x, a, b in zip(settings, loss, f1, strict=True)
-            )
-            judged = loss if criterion == "log_loss" else 1e-6 * loss - f1
-            return judged.min(), settings[judged.argmin()]
-
-        return _best(optional, score) if select_covariates else score([optional])[1]
-
-    def fitted(setting: Setting, part: Observations, vector: np.ndarray) -> ParametricFragility:
-        return fit_penalised(part, template, penalised(setting, vector), *weighting)
-
-    parts = observed.by_group()
-    left_out = tuple(label for label, part in parts.items() if part.count.sum() < least_rows)
-    large = {
-        label: (part, own_sources.get(label, template.vector))
-        for label, part in parts.items()
-        if label not in left_out
-    }
-    setting = tuned("all rows", [(observed, template.vector)])
-    group_setting = tuned("groups", list(large.values())) if large else None
-    groups: dict[str, Any] = {
-        name: fitted(group_setting or setting, *x) for name, x in large.items()
-    }
-    pooled = fitted(setting, observed, template.vector)
-    # A group with a source but no fit moves as the others did, within the penalty's width.
-    moves = [groups[label].vector - x[1] for label, x in large.items()]
-    move = np.mean(moves or [pooled.vector - template.vector], 0)
-    chosen = group_setting or setting
-    width = Estimate(np.linalg.inv(penalised(chosen, move).precision), np.zeros(()), np.False_)
-    for label in [label for label in own_sources if label not in large]:
-        groups[label] = template.with_vector(
-            np.clip(own_sources[label] + move, lower, upper), width
-        )
-    groups = {label: model.with_terms(used(chosen)) for label, model in groups.items()}
-    notes: tuple[str, ...] = ()
-    if left_out:
-        instead = (
-            "their sources, moved as the others were" if own_sources else "the fit to all rows"
-        )
-        notes = (f"groups of under {least_rows:g} structures ({len(left_out)}) take {instead}",)
-    result = FineTuned(
-        names=observed.names,
-        model=pooled.with_terms(used(setting)),
-        groups=groups,
-        remarks=notes,
-        setting=setting,
-        group_setting=group_setting,
-        left_out=left_out,
-        trials=tuple(trials),
+    terms = template.terms
+    in_source = template.form.slopes(np.array([template.vector, *own_sources.values()])).any(0)
+    tuner = _Tuner(
+        template,
+        tuple(
+            x for i, x in enumerate(terms.names) if terms.features[i] is None and not in_source[i]
+        ),
+        _bounds(template, bounds or {}),
+        grid(penalty, "penalty"),
+        grid(extension_penalty, "extension_penalty"),
+        (class_weights, calibrate),
+        criterion,
+        folds,
+        seed,
     )
-    warn(result.model.notes)
-    return result
+    setting = tuner.best("all rows", [(observed, template.vector)], select_covariates)
+    pooled = tuner.fitted(setting, (observed, template.vector))
+
+    parts: dict[str, Part] = {
+        label: (rows.ungrouped(), own_sources.get(label, template.vector))
+        for label, rows in observed.by_group().items()
+        if rows.count.sum() >= least_rows
+    }
+    shared = tuner.best("groups", list(parts.values()), select_covariates) if parts else setting
+    groups = {label: tuner.fitted(shared, part) for label, part in parts.items()}
+    # A group with a source but no fit moves as the others did, within the penalty's width.
+    moves = [groups[label].vector - vector for label, (_, vector) in parts.items()]
+    move = np.mean(moves or [pooled.vector - template.vector], 0)
+    width = Estimate(np.linalg.inv(tuner.penalty(shared, move).precision), np.zeros(()), np.False_)
+    for label in [label for label in own_sources if label not in parts]:
+        groups[label] = template.with_vector((own_sources[label] + move).clip(*tuner.bounds), width)
+
+    left_out = tuple(label for label in observed.group_labels if label not in parts)
+    instead = "their sources, moved as the others were" if own_sources else "the fit to all rows"
+    note = f"groups of under {least_rows:g} structures ({len(left_out)}) take {instead}"
+    warn(pooled.notes)
+    return FineTuned(
+        names=observed.names,
+        model=tuner.trimmed(setting, pooled),
+        groups={label: tuner.trimmed(shared, model) for label, model in groups.items()},
+        remarks=(note,) * bool(left_out),
+        setting=setting,
+        group_setting=shared if parts else None,
+        left_out=left_out,
+        trials=tuple(tuner.trials),
+    )

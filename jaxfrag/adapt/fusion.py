@@ -14,7 +14,7 @@ from jaxfrag.adapt import nuts
 from jaxfrag.adapt.tuning import cross_validated, grid
 from jaxfrag.arrays import Array, namespace, precisely, replace, special
 from jaxfrag.ensemble import Ensemble
-from jaxfrag.fitting import estimated, warn
+from jaxfrag.fitting import warn
 from jaxfrag.forms import Form, pack_thresholds
 from jaxfrag.likelihood import Rows, log_likelihood
 from jaxfrag.monotone import Sweeps
@@ -23,6 +23,7 @@ from jaxfrag.parametric import ParametricFragility
 from jaxfrag.priors import AbstractPenalty
 from jaxfrag.solve import Solution, solve
 from jaxfrag.sources import Sources, aligned, common_curves, named
+from jaxfrag.uncertainty import estimated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -136,7 +137,7 @@ def _widened(draws: np.ndarray, independent: np.ndarray, grouped: np.ndarray) ->
     whiten = np.linalg.inv(root)
     ratio, directions = np.linalg.eigh(whiten @ grouped @ whiten.T)
     stretch = root @ (directions * np.sqrt(np.maximum(ratio, 1))) @ directions.T @ whiten
-    return draws.mean(0) + (draws - draws.mean(0)) @ stretch.T  # type: ignore[no-any-return]
+    return draws.mean(0) + (draws - draws.mean(0)) @ stretch.T
 
 
 def fuse(
@@ -204,7 +205,7 @@ def fuse(
             fusion, form, (rows, penalty), (("point",),), draws, warmup, chains, seed
         )
         weights, drawn = penalty.weights(samples["point"]), penalty.vector(samples["point"])
-        if observed.clusters:
+        if observed.group_labels:
             independent = slopes @ found.covariance @ slopes.T
             widened = _widened(drawn.reshape(-1, form.size), independent, covariance)
             drawn = widened.reshape(drawn.shape).clip(*bounds)

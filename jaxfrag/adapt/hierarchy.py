@@ -95,8 +95,10 @@ def fit_hierarchical(
     # Groups without rows fill the array, so that few numbers of groups ever compile.
     sources = padded(sources, padded_size(len(labels), least=4) if labels else 1, "edge")
     group = padded(observed.group_index, len(rows.state)) if labels else None
-    root = positive(prior_scale, "prior_scale") * np.linalg.cholesky(form.covariance(*MEAN_SPREADS))
-    scale = np.sqrt(np.diag(form.covariance(*GROUP_SPREADS)))
+    root = positive(prior_scale, "prior_scale") * np.linalg.cholesky(
+        form.covariance_near(template.vector, *MEAN_SPREADS)
+    )
+    scale = np.sqrt(np.diag(form.covariance_near(template.vector, *GROUP_SPREADS)))
     data = rows, group, sources, root, scale, bounds
     samples, diverging, diagnostics = nuts.sample(
         hierarchy, form, data, (("unit_mean",),), draws, warmup, chains, seed

@@ -34,7 +34,7 @@ class Mixture(NamedTuple):
 
 
 def _log_sum(values: np.ndarray) -> np.ndarray:
-    return np.logaddexp.reduce(values, 0)  # type: ignore[no-any-return]
+    return np.logaddexp.reduce(values, 0)
 
 
 def spaced_uniforms(count: int, random: np.random.Generator) -> np.ndarray:
@@ -55,7 +55,7 @@ def _drawn(proposal: Mixture, count: int, random: np.random.Generator) -> np.nda
     normal *= np.sqrt(_TAIL_FREEDOM / random.chisquare(_TAIL_FREEDOM, (count // 2, 1)))
     normal = np.stack([normal, -normal], 1).reshape(count, size)
     root = np.linalg.cholesky(proposal.covariance)[which]
-    return proposal.mean[which] + np.einsum("nij,nj->ni", root, normal)  # type: ignore[no-any-return]
+    return proposal.mean[which] + np.einsum("nij,nj->ni", root, normal)
 
 
 class Weighted(NamedTuple):

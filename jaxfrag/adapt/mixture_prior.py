@@ -10,7 +10,7 @@ from jaxfrag.curves import LogisticFragility
 from jaxfrag.forms import Form
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import ParametricFragility
-from jaxfrag.priors import generic_covariance, generic_curves
+from jaxfrag.priors import BETWEEN_GROUPS, generic_covariance, generic_curves
 from jaxfrag.sources import Source, as_model, common_curves
 
 # The chance of a close and of a loose variation, and its spreads as in `Form.covariance`.
@@ -18,8 +18,6 @@ VARIATIONS = [(0.6, (0.3, 0.05, 0.07, 0.3)), (0.35, (0.6, 0.3, 0.2, 0.3))]
 _GENERIC_CHANCE = 0.05
 # The scatter that groups add to a source's curves, over the sources' typical dispersion.
 _GROUP_SCATTER = 0.65
-# The logit of the share of latent variance between groups: 33%, and at 90% from 10% to 69%.
-_BETWEEN_GROUPS = -0.7, 0.9
 
 
 def source_mixture(
@@ -40,7 +38,7 @@ def source_mixture(
             core = form.size - form.terms
             own[:core, :core] = model.estimate.covariance[:core, :core]  # type: ignore[attr-defined]
         components += [
-            (chance / len(curves), curve.vector, form.covariance(*spreads) + own)
+            (chance / len(curves), curve.vector, form.covariance_near(curve.vector, *spreads) + own)
             for chance, spreads in VARIATIONS
         ]
     components.append((_GENERIC_CHANCE, generic.vector, generic_covariance(form)))
@@ -57,7 +55,7 @@ def with_groups(form: Form, prior: Mixture) -> Mixture:
     width = form.width(prior.mean)
     scatter = _GROUP_SCATTER * np.sqrt(np.average(width**2, weights=prior.weight))
     mean = form.sharpened(prior.mean, np.zeros(()), width / np.hypot(width, scatter))
-    centre, spread = _BETWEEN_GROUPS
+    centre, spread = BETWEEN_GROUPS
     covariance = np.pad(prior.covariance, [(0, 0), (0, 1), (0, 1)])
     covariance[:, -1, -1] = spread**2
     return Mixture(prior.weight, np.c_[mean, np.full(len(mean), centre)], covariance)

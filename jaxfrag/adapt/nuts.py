@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxfrag.arrays import Array, precisely
@@ -54,13 +55,14 @@ class Sampled(Adapted):
 
     @property
     def diagnostics(self) -> Diagnostics | None:
-        return self.chains and self.chains.diagnostics
+        return None if self.chains is None else self.chains.diagnostics
 
     def to_arviz(self) -> Any:
-        """The chains as the `xarray.DataTree` that ArviZ's functions take."""
+        """The chains for ArviZ: its `InferenceData`, or from ArviZ 1 on a `DataTree`."""
         if self.chains is None:
             raise ValueError("this is a point estimate: pass posterior=True to sample")
         try:
+            import arviz
             import xarray as xr
         except ImportError:
             raise ImportError("to_arviz needs ArviZ: pip install arviz") from None
@@ -72,7 +74,9 @@ class Sampled(Adapted):
         }
         posterior = xr.Dataset(variables, index | {axis: list(x) for _, axis, x in labels})
         statistics = xr.Dataset({"diverging": (steps, self.chains.diverging)}, index)
-        return xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics})
+        tree = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics})
+        # Python 3.11 can install only ArviZ 0.
+        return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
 
     def _details(self) -> list[str]:
         if self.diagnostics is None:
@@ -90,6 +94,7 @@ def _chain(
     data: Any,
     seed: Array,
     acceptance: Array,
+    thinning: Array,
 ) -> tuple[dict[str, Array], Array]:
     """The data are arguments, so that NumPyro's `MCMC` does not compile again for each survey."""
     from numpyro.infer import NUTS, init_to_uniform
@@ -102,8 +107,12 @@ def _chain(
     )
     warmup, draws = length
 
+    def advance(index: int, state: Any) -> Any:
+        moved = kernel.sample(state, data, {})
+        return moved._replace(diverging=moved.diverging | (state.diverging & (index > 0)))
+
     def step(state: Any, _: None) -> tuple[Any, Any]:
-        state = kernel.sample(state, data, {})
+        state = jax.lax.fori_loop(0, jnp.where(state.i < warmup, 1, thinning), advance, state)
         return state, (state.z, state.diverging)
 
     first = kernel.init(
@@ -124,7 +133,7 @@ def sample(
     chains: int,
     seed: int,
 ) -> tuple[dict[str, np.ndarray], np.ndarray, Diagnostics]:
-    """Run `model(form, *data)`, again with shorter steps if its diagnostics are poor."""
+    """Run `model(form, *data)`, and once more, longer, if its diagnostics are poor."""
     from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 
     if min(draws, warmup) < 10 or chains < 1 or chains * (draws + warmup) > MOST_DRAWS:
@@ -133,11 +142,13 @@ def sample(
         )
     seeds = [np.array([seed, chain]) for chain in range(chains)]
     with precisely():
-        compiled = _chain.lower(model, form, (warmup, draws), dense, data, seeds[0], 0.9).compile()
-    for acceptance in (0.9, 0.99):
-        each = on_threads(
-            lambda seed, aim=acceptance: compiled(data, seed, aim), seeds, compiled=True
-        )  # type: ignore[misc]
+        compiled = _chain.lower(
+            model, form, (warmup, draws), dense, data, seeds[0], 0.9, 1
+        ).compile()
+    acceptance = 0.9
+    for thinning in (1, 4):
+        jobs = [(data, seed, acceptance, thinning) for seed in seeds]
+        each = on_threads(lambda job: compiled(*job), jobs, compiled=True)
         samples, diverging = jax.tree.map(lambda *x: np.stack(x), *each)
         flat = np.concatenate([x.reshape(chains, draws, -1) for x in samples.values()], 2)
         flat = flat[..., np.ptp(flat, axis=(0, 1)) > 0]
@@ -148,8 +159,9 @@ def sample(
             float(np.where(effective < 0, np.inf, effective).min()) if flat.size else 0.0,
             int(diverging.sum()),
         )
-        if not diagnostics.divergences:
+        if not diagnostics.faults:
             break
+        acceptance = 0.99 if diagnostics.divergences else acceptance
     return samples, diverging, diagnostics
 
 

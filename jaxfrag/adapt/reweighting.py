@@ -67,15 +67,13 @@ class Reweighted(Adapted):
 def _together(source: Observations, target: Observations, shared: list[str]) -> Observations:
     """The source's rows, then the target's."""
     return replace(
-        target,
+        target.ungrouped(),
         im=np.concatenate([source.im, target.im]),
         state=np.r_[source.state, target.state],
         count=np.r_[source.count, target.count],
         covariates={
             name: np.r_[source.covariates[name], target.covariates[name]] for name in shared
         },
-        group_index=None,
-        group_labels=(),
     )
 
 
@@ -95,9 +93,7 @@ def _calibrated(
     along.precision[first:, first:] += 1e6 * (np.eye(form.terms) - np.outer(direction, direction))
     pooled = fit_penalised(source, raw, along, monotone=monotone)
     assert pooled.estimate is not None
-    steeper = 0.3 * np.r_[0.0, np.ones(first - 1), pooled.slopes]
-    covariance = form.covariance(shift=0.6, stretch=0.0, shape=0.2, slope=0.12)
-    covariance += np.outer(steeper, steeper)
+    covariance = form.covariance_near(pooled.vector, shift=0.6, stretch=0.3, shape=0.2, slope=0.2)
     precision = np.linalg.inv(covariance + pooled.estimate.covariance)
     prior = GaussianPenalty(*form.bounds(), pooled.vector, precision)
     return fit_penalised(target, raw, prior, monotone=monotone)
@@ -163,7 +159,7 @@ def reweight_source(
     l2 = ridge(template.form, float(positive(penalty, "penalty")))
 
     def samples(terms: Terms) -> tuple[Sample, Sample]:
-        points = terms.standardised(both.inputs, both.count)(both.inputs).clip(
+        points = terms.standardised(both.inputs, both.count, swing=1)(both.inputs).clip(
             -_FARTHEST, _FARTHEST
         )
         every = Sample(points, both.count, np.ones(len(both)))

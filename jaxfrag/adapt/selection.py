@@ -47,10 +47,10 @@ def density_ratio(source: Sample, target: Sample, cap: float) -> np.ndarray:
     penalty = ridge(form, 1.0)
     logit = form.scores(solve(form, rows, penalty, penalty.mean).vector, source.points)[:, 0]
     logit -= weighted_median(logit, source.count)
-    return np.exp(np.clip(logit, -np.log(cap), np.log(cap)))  # type: ignore[no-any-return]
+    return np.exp(np.clip(logit, -np.log(cap), np.log(cap)))
 
 
 def label_agreement(exceedance: np.ndarray, state: np.ndarray) -> np.ndarray:
     """The probability given to the row's own side of a threshold, averaged over the thresholds."""
     reached = state[:, None] > np.arange(exceedance.shape[1])
-    return np.where(reached, exceedance, 1 - exceedance).mean(1)  # type: ignore[no-any-return]
+    return np.where(reached, exceedance, 1 - exceedance).mean(1)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxfrag.arrays import Array
+
 _MOST_PAIRED = 2000
 
 
@@ -11,7 +13,7 @@ class Sample(NamedTuple):
     """Points `[n, d]`, the structures at each, and the weight of one such structure."""
 
     points: np.ndarray
-    count: np.ndarray
+    count: Array
     weight: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Sample":
@@ -26,7 +28,7 @@ class Sample(NamedTuple):
 def _squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     from scipy.spatial.distance import cdist
 
-    return cdist(first, second, "sqeuclidean")  # type: ignore[no-any-return]
+    return cdist(first, second, "sqeuclidean")
 
 
 def weighted_median(values: np.ndarray, count: np.ndarray) -> float:

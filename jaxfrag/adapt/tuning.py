@@ -27,7 +27,7 @@ def grid(values: Any, name: str, zero_allowed: bool = False) -> list[float]:
     found = np.ravel((not_negative if zero_allowed else positive)(values, name)).tolist()
     if not 1 <= len(found) <= 50:
         raise ValueError(f"{name} must be one number, or up to 50 to choose among")
-    return found  # type: ignore[no-any-return]
+    return found
 
 
 def cross_validated(

@@ -49,7 +49,7 @@ _CLASSES: dict[str, Any] = {
 
 def _field_names(kind: Any) -> list[str]:
     if issubclass(kind, tuple):
-        return list(kind._fields)  # type: ignore[attr-defined]
+        return list(kind._fields)
     return [field.name for field in dataclasses.fields(kind)]
 
 
