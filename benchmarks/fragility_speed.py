@@ -49,8 +49,12 @@ def against_statsmodels(name: str, ours: Any, rows: jf.Observations, fits: int) 
     }
 
 
+@jax.jit
 def gradient(rows: jf.Observations) -> Any:
-    return jax.grad(lambda im: jf.fit(jf.Observations(im, rows.state)).median[0])(rows.im)
+    def median(im: Any) -> Any:
+        return jf.fit(jf.Observations(im, rows.state, n_states=rows.n_states)).median[0]
+
+    return jax.grad(median)(rows.im)
 
 
 def main() -> None:

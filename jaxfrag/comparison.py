@@ -15,7 +15,8 @@ from jaxfrag.likelihood import Rows
 from jaxfrag.methods import Methods, predictors
 from jaxfrag.observations import Observations
 from jaxfrag.priors import generic_curves
-from jaxfrag.scores import Scores
+from jaxfrag.scores import Scores, exceedances
+from jaxfrag.solve import joined
 from jaxfrag.sources import Sources, aligned, named
 
 if TYPE_CHECKING:
@@ -83,6 +84,17 @@ def _prepared(observed: Observations, sources: Sources, methods: Methods, seed: 
     return observed.compressed(), predictors(sources, observed, methods, seed)
 
 
+def _ranks(probabilities: np.ndarray) -> np.ndarray:
+    """Each row's place among one fold's predictions for all rows.
+
+    The AUC compares rows across folds. On probabilities it would punish a model for the level of
+    its training rows, which is highest where that of the held-out rows is lowest.
+    """
+    from scipy.stats import rankdata
+
+    return rankdata(exceedances(probabilities), axis=0)
+
+
 def compare(
     observed: Observations,
     sources: Sources = (),
@@ -103,14 +115,17 @@ def compare(
     """
     observed, every = _prepared(observed, sources, methods, seed)
     held = held_out_counts(observed, folds, seed)
-    probabilities: dict[str, list[np.ndarray]] = {name: [] for name in every}
+    found: dict[str, list[Any]] = {name: [] for name in every}
     for count in tqdm(held, "Folds", disable=None, delay=2, leave=False):
-        train, test = observed.with_counts(observed.count - count), observed.with_counts(count)
+        train = observed.with_counts(observed.count - count)
         for name, predict in every.items():
-            probabilities[name].append(predict(train, test))
+            probabilities = predict(train, observed)
+            found[name].append((probabilities[count > 0], _ranks(probabilities)[count > 0]))
     fold, rows = np.nonzero(held)
-    tested = replace(observed[rows], count=held[fold, rows])
-    scores = {x: Scores.of(np.concatenate(p), tested, fold, seed) for x, p in probabilities.items()}
+    tested, scores = replace(observed[rows], count=held[fold, rows]), {}
+    for name, parts in found.items():
+        probabilities, ranks = joined(parts, len(rows))
+        scores[name] = Scores.of(probabilities, tested, ranks, seed)
     return Comparison(scores, len(held), bool(observed.clusters))
 
 

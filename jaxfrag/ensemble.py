@@ -32,7 +32,7 @@ class Ensemble(AbstractFragility):
     draws: Array
     remarks: tuple[str, ...] = eqx.field(static=True)
     clusters: int = eqx.field(static=True)
-    """The number of groups that a bootstrap resampled, or 0."""
+    """The effective number of groups that a bootstrap resampled, or 0."""
 
     def __init__(
         self,

@@ -222,13 +222,14 @@ def bootstrap(
         problem = problem.within(*Sweeps(model, observed).bounds_near(model.vector))
     form, (_, rows, penalty, fallback) = model.form, problem
     between = np.zeros((replicates, form.size))
-    if observed.group_labels and not observed.clusters:
-        # Resampled structures cannot show how groups differ, so add what `fit` allows for that.
+    assert model.estimate is not None
+    if observed.group_labels and not model.estimate.clusters:
+        # These resamples cannot show how groups differ, so add what `fit` allows for that.
         grouped, alone = (
             model.estimate,
             _fitted(observed.ungrouped(), problem, monotone)[0].estimate,
         )
-        assert grouped and alone
+        assert alone is not None
         extra, random = grouped.covariance - alone.covariance, np.random.default_rng(seed)
         between = random.multivariate_normal(between[0], extra, replicates, check_valid="ignore")
     observed = observed.compressed()
@@ -269,5 +270,5 @@ def bootstrap(
         model,
         (draws + between).clip(penalty.lower, penalty.upper)[converged],
         tuple(notes),
-        observed.clusters,
+        model.estimate.clusters,
     )

@@ -175,8 +175,16 @@ class Observations(eqx.Module, Named):
 
     @property
     def clusters(self) -> int:
-        """The number of groups, if there are enough for folds and errors to follow; else 0."""
+        """The number of groups, if there are enough for folds and resamples to follow; else 0."""
         return len(self.group_labels) * (len(self.group_labels) >= LEAST_GROUPS)
+
+    @property
+    def effective_groups(self) -> float:
+        """The number of equal groups that these are worth. Traced groups count as equal."""
+        if self.group_index is None or is_traced(self.group_index, self.count):
+            return len(self.group_labels)
+        sizes = np.bincount(self.group_index, self.count)
+        return float(sizes.sum() ** 2 / (sizes @ sizes))
 
     @property
     def state_counts(self) -> Array:

@@ -26,7 +26,7 @@ class Estimate(eqx.Module):
     log_likelihood: Array
     regularised: Array
     clusters: int = eqx.field(static=True, default=0)
-    """The number of groups that the covariance rests on, or 0 for independent rows."""
+    """The effective number of groups that the covariance rests on, or 0 for independent rows."""
     notes: tuple[str, ...] = eqx.field(static=True, default=())
 
 

@@ -31,26 +31,23 @@ def weighted_f1(confusion: np.ndarray) -> float:
 
 
 class _Ranking:
-    """The AUC of every threshold together, over the pairs that lie within one fold.
+    """The AUC of every threshold together."""
 
-    Pairs across folds would compare different models: a constant one could then score under 0.5.
-    """
-
-    def __init__(self, exceedance: np.ndarray, state: np.ndarray, fold: np.ndarray) -> None:
-        self.thresholds = []
-        for k, predicted in enumerate(exceedance.T):
-            ranks = np.unique(predicted, return_inverse=True)[1]
-            ties, tie = np.unique(fold * len(state) + ranks, return_inverse=True)
-            self.thresholds.append((2 * tie + (state > k), ties // len(state)))
+    def __init__(self, exceedance: np.ndarray, state: np.ndarray) -> None:
+        ranks = [np.unique(column, return_inverse=True)[1] for column in exceedance.T]
+        self.cells = [(2 * rank + (state > k), rank.max() + 1) for k, rank in enumerate(ranks)]
 
     def auc(self, count: np.ndarray) -> float:
-        ordered, pairs = np.zeros(2)
-        for cell, fold in self.thresholds:
-            below, above = np.bincount(cell, count, 2 * len(fold)).reshape(-1, 2).T
-            per_fold = np.bincount(fold, below)
-            earlier = np.cumsum(below) - below / 2 - (np.cumsum(per_fold) - per_fold)[fold]
-            ordered, pairs = ordered + above @ earlier, pairs + per_fold @ np.bincount(fold, above)
+        ordered = pairs = 0.0
+        for cell, ranks in self.cells:
+            below, above = np.bincount(cell, count, 2 * ranks).reshape(-1, 2).T
+            ordered += float(above @ (np.cumsum(below) - below / 2))
+            pairs += above.sum() * below.sum()
         return ordered / pairs if pairs else np.nan
+
+
+def exceedances(probabilities: np.ndarray) -> np.ndarray:
+    return np.cumsum(probabilities[:, :0:-1], 1)[:, ::-1]
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,12 +78,12 @@ class Scores:
         cls,
         probabilities: np.ndarray,
         observed: Observations,
-        fold: np.ndarray | None = None,
+        ranked_by: np.ndarray | None = None,
         seed: int = 0,
         resamples: int = _RESAMPLES,
     ) -> Scores:
         state, count, size = observed.state, observed.count, probabilities.shape[1]
-        exceedance = np.cumsum(probabilities[:, :0:-1], 1)[:, ::-1]
+        exceedance = exceedances(probabilities)
         reached = state[:, None] > np.arange(size - 1)
         given = np.maximum(probabilities[np.arange(len(state)), state], _LEAST_PROBABILITY)
         confusion = np.bincount(state * size + probabilities.argmax(1), count, size**2)
@@ -95,7 +92,7 @@ class Scores:
         precision, recall, f1 = _precision_recall_f1(confusion)[:, damaged].sum(1) / max(
             len(damaged), 1
         )
-        ranking = _Ranking(exceedance, state, 0 * state if fold is None else fold)
+        ranking = _Ranking(exceedance if ranked_by is None else ranked_by, state)
         random = np.random.default_rng(seed)
         aucs = [ranking.auc(observed.resampled_counts(random)) for _ in range(resamples)]
         low, high = np.quantile([x for x in aucs if x == x] or [np.nan], [0.025, 0.975])

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxfrag.arrays import Array, is_traced, precisely, to_host
 from jaxfrag.forms import Form
-from jaxfrag.likelihood import Rows, local_loss, log_likelihood
+from jaxfrag.likelihood import Rows, local_loss, log_likelihood, padded_size
 from jaxfrag.newton import Local, invert, local_model, minimise, restricted
 from jaxfrag.priors import AbstractPenalty
 
@@ -159,6 +159,14 @@ def solve_many(
     def chunk(first: int) -> tuple[Solution, Any]:
         problems = [problem(index) for index in range(first, min(first + lanes, size))]
         problems += problems[-1:] * (lanes - len(problems))
-        return _solve_lanes(form, rows, jax.tree.map(lambda *x: np.stack(x), *problems))
+        count, held_out, *rest = jax.tree.map(lambda *x: np.stack(x), *problems)
+        if lanes > 1 or held_out is not None:
+            return _solve_lanes(form, rows, (count, held_out, *rest))
+        # A third of the rows are absent from a resample, and a large one pays for leaving them out.
+        order, present = np.argsort(count[0] == 0, kind="stable"), int(np.count_nonzero(count))
+        step = padded_size(present) // 4
+        kept = order[: -(-present // step) * step]
+        some = rows._replace(x=rows.x[kept], state=rows.state[kept], count=rows.count[kept])
+        return _solve_lanes(form, some, (count[:, kept], None, *rest))
 
     return joined(on_threads(chunk, range(0, size, lanes)), size)

@@ -1,6 +1,6 @@
 """Sources: checking them against the target, and restating them in a family that can be fitted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,13 +23,16 @@ MOST_SOURCES = 500
 
 def require_observations(observed: Any, name: str = "observed") -> None:
     if not isinstance(observed, Observations):
-        raise TypeError(f"{name} must be Observations, not {type(observed).__name__}")
+        kind = type(observed).__name__
+        raise TypeError(f"{name} must be Observations, not {kind}: check the arguments' order")
 
 
 def named(sources: Sources) -> dict[str, Source]:
     """By their keys, or as "source 0", "source 1" and so on."""
     if isinstance(sources, AbstractFragility | Observations):
         sources = [sources]
+    if isinstance(sources, str) or not isinstance(sources, Iterable):
+        raise TypeError(f"sources must be models or Observations, not {sources!r:.60}")
     if not isinstance(sources, Mapping):
         sources = {f"source {index}": source for index, source in enumerate(sources)}
     if len(sources) > MOST_SOURCES:
@@ -130,14 +133,18 @@ def outline(model: AbstractFragility, near: Inputs | None = None) -> Observation
     )
 
 
-def approximate(model: AbstractFragility, near: Inputs | None = None) -> ParametricFragility:
+def approximate(model: AbstractFragility, near: Observations | None = None) -> ParametricFragility:
     """The lognormal curves with one dispersion that are closest to a model's, in log-loss.
 
-    A model of two hazards gives the closest two-hazard form.
+    A model of two hazards gives the closest two-hazard form. `near` supplies the covariates.
     """
     if model.needs and near is None:
         raise ValueError(f"fix the covariates {list(model.needs)} first, with model.at(...)")
-    return replace(fit_quietly(outline(model, near)), estimate=None, names=model.names)
+    return replace(
+        fit_quietly(outline(model, None if near is None else near.inputs)),
+        estimate=None,
+        names=model.names,
+    )
 
 
 def as_parametric(source: Source, observed: Observations) -> ParametricFragility:
@@ -145,8 +152,8 @@ def as_parametric(source: Source, observed: Observations) -> ParametricFragility
     while isinstance(model, Adapted):
         model = model.model
     if isinstance(model, TwoHazardFragility) and model.ceiling is not None:
-        return approximate(model, observed.inputs)
-    return model if isinstance(model, ParametricFragility) else approximate(model, observed.inputs)
+        return approximate(model, observed)
+    return model if isinstance(model, ParametricFragility) else approximate(model, observed)
 
 
 def _restated(
@@ -197,7 +204,7 @@ def common_curves(
     if len({(model.terms.names, model.terms.features) for model in models}) == 1 and all(logistic):
         return _restated(models, starting_curves(models[0], observed, covariates).terms, observed)
     models = [
-        approximate(model, observed.inputs) if is_logistic else model
+        approximate(model, observed) if is_logistic else model
         for model, is_logistic in zip(models, logistic, strict=True)
     ]
     assert all(isinstance(model, LognormalFragility | TwoHazardFragility) for model in models)

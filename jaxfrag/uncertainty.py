@@ -14,6 +14,8 @@ from jaxfrag.parametric import Estimate
 from jaxfrag.priors import BETWEEN_GROUPS, AbstractPenalty
 from jaxfrag.solve import Solution
 
+_LEAST_EFFECTIVE_GROUPS = 4
+
 
 def estimated(
     observed: Observations, form: Form, rows: Rows, found: Solution, penalty: AbstractPenalty
@@ -21,10 +23,12 @@ def estimated(
     """The uncertainty of the curves of all groups together."""
     if not is_traced(found) and not found.converged:
         raise ValueError("the fit did not converge: look for extreme intensities or covariates")
-    covariance, clusters, group = found.covariance, observed.clusters, observed.group_index
+    covariance, group, clusters = found.covariance, observed.group_index, 0
+    if observed.clusters and observed.effective_groups >= _LEAST_EFFECTIVE_GROUPS:
+        clusters = round(observed.effective_groups)
     group = None if group is None else padded(group, len(rows.state))
     with precisely(rows, found, penalty, group):
-        fit = form, padded_size(clusters), rows, found, penalty
+        fit = form, padded_size(len(observed.group_labels)), rows, found, penalty
         if clusters or rows.class_weights is not None:
             covariance = to_host(_sandwich(*fit, group if clusters else None))
         if group is not None and not clusters:

@@ -94,6 +94,7 @@ class Conditional(AbstractFragility):
 
     model: AbstractFragility
     covariates: dict[str, Array]
+    remarks: tuple[str, ...] = eqx.field(static=True)
 
     def __init__(self, model: AbstractFragility, group: Any, covariates: Any) -> None:
         im = 1.0 if model.hazards == 1 else [1.0, 1.0]
@@ -101,6 +102,7 @@ class Conditional(AbstractFragility):
         if np.prod(shape) != 1:
             raise ValueError("give one group, and one value of each covariate")
         self.names, self.covariates = model.names, dict(inputs.covariates)
+        self.remarks = model.remarks if isinstance(model, Adapted) else ()
         if isinstance(model, Adapted):
             label = "" if inputs.group is None else inputs.group[0]
             model = model.groups.get(label, model.model)
@@ -112,7 +114,7 @@ class Conditional(AbstractFragility):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.model.notes
+        return self.remarks + self.model.notes
 
     @property
     def has_interval(self) -> bool:

@@ -62,8 +62,7 @@ def _representativeness(observed: Observations) -> float:
     """From 0, for data worth two equal groups or fewer, to 1, for five or more."""
     if observed.group_index is None:
         return 1.0
-    sizes = np.bincount(observed.group_index, observed.count)
-    return float(np.clip((sizes.sum() ** 2 / (sizes @ sizes) - 2) / (LEAST_GROUPS - 2), 0, 1))
+    return float(np.clip((observed.effective_groups - 2) / (LEAST_GROUPS - 2), 0, 1))
 
 
 def transfer(observed: Observations, sources: Sources = (), *, seed: int = 0) -> Transferred:

@@ -49,7 +49,8 @@ def hierarchy(
     unit_mean = numpyro.sample("unit_mean", Normal().expand([form.size]))
     vectors = source + numpyro.deterministic("shift", (root * unit_mean).sum(1))
     if group is not None:
-        spread = numpyro.sample("spread", HalfNormal(scale))
+        unit_spread = numpyro.sample("unit_spread", HalfNormal().expand([form.size]))
+        spread = numpyro.deterministic("spread", scale * unit_spread)
         vectors += spread * numpyro.sample("unit_deviation", Normal().expand(source.shape))
     vectors = numpyro.deterministic("vectors", jnp.clip(vectors, *bounds))
     numpyro.factor(

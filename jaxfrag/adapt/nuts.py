@@ -103,7 +103,8 @@ def _chain(
         partial(model, form),
         dense_mass=list(dense),
         target_accept_prob=acceptance,
-        init_strategy=init_to_uniform(radius=1.0),
+        # Near the source: with steep curves, a chain that starts far out can freeze there.
+        init_strategy=init_to_uniform(radius=0.2),
     )
     warmup, draws = length
 

@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 
 import jaxfrag as jf
+from benchmarks.surveys import simulated
 from jaxfrag.adapt import selection
 from jaxfrag.adapt.similarity import Sample, mmd_squared
 from tests.fragility.samples import TRUTH, survey
@@ -145,9 +146,18 @@ def test_groups_are_partly_pooled_and_exported():
     np.testing.assert_allclose(summary["mean"][:3], [0.175, 0.25, 0.35], rtol=0.08)
 
 
+def test_steep_curves_sample_well():
+    wind, random = jf.LognormalFragility([60, 66], 0.1), np.random.default_rng(0)
+    observed = simulated(wind, random.uniform(45, 75, 120), random, group=np.arange(120) % 3)
+    model = jf.fit_hierarchical(wind, observed)
+    assert model.diagnostics.r_hat < 1.02
+    np.testing.assert_allclose(model.groups["0"].median, wind.median, rtol=0.05)
+
+
 def test_poor_chains_are_reported():
     with pytest.warns(jf.FitWarning, match="sampler is unreliable"):
-        jf.fit_hierarchical(SOURCE, survey(30), draws=20, warmup=10)
+        model = jf.fit_hierarchical(SOURCE, survey(30), draws=20, warmup=10)
+    assert "unreliable" in model.at().notes[0]
 
 
 def test_fusion_finds_the_mix_and_uncrosses_it():

@@ -3,6 +3,7 @@ import pytest
 from sklearn import metrics
 
 import jaxfrag as jf
+from benchmarks.surveys import simulated
 from jaxfrag.folds import held_out_counts
 from tests.fragility.samples import TRUTH, survey
 
@@ -59,6 +60,13 @@ def test_compare_holds_the_baselines_and_shows_no_method_its_test_rows():
     assert sorted(x for groups in seen for x in set(observed.group) - groups) == list("0123456789")
     assert table["spy"].log_loss == pytest.approx(jf.score(TRUTH, observed).log_loss)
     assert table["base rate"].auc == 0.5 and table["tuned"].log_loss < table["base rate"].log_loss
+
+
+def test_the_auc_ranks_across_towns_of_one_intensity_each():
+    im, random = np.repeat([0.08, 0.15, 0.3, 0.5, 0.9], 20), np.random.default_rng(0)
+    observed = simulated(TRUTH, im, random, group=im)
+    table = jf.compare(observed, TRUTH, methods=[])
+    assert table["target only"].auc == pytest.approx(jf.score(TRUTH, observed).auc)
 
 
 def test_noise_has_no_skill():
