@@ -5,7 +5,8 @@ EXTRAS_demo =
 EXTRAS_test = [opensees,test]
 EXTRAS_lint = [lint]
 EXTRAS_benchmark = [opensees,benchmark]
-BENCHMARKS = throughput single_run gradients spectra million_runs accuracy
+BENCHMARKS = throughput single_run gradients spectra million_runs accuracy \
+	fragility_speed fragility_sampler fragility_coverage fragility_laquila
 
 .PHONY: demo test lint benchmark
 .PRECIOUS: .venv-%/installed

@@ -13,13 +13,11 @@ from typing import Any
 import numpy as np
 
 import jaxfrag as jf
-from benchmarks.surveys import CLASSES, DATA, hazus_masonry, laquila, log_loss, split
+from benchmarks.surveys import CLASSES, DATA, hazus_masonry, laquila, log_loss, splits
 from benchmarks.timing import report
 
 PROTOCOLS = {"random, 30": (30, False), "random, 100": (100, False), "one town, 30": (30, True)}
 GENERIC = jf.LognormalFragility([0.1, 0.2, 0.4, 0.8], 0.8)
-# Chosen after the defaults were, so that they were not tuned on these draws.
-SEED = 2009
 
 
 def mean_losses(
@@ -27,10 +25,9 @@ def mean_losses(
 ) -> list[dict[str, Any]]:
     table: dict[str, dict[str, Any]] = {name: {"model": name} for name in methods}
     for protocol, (size, one_town) in PROTOCOLS.items():
-        random = np.random.default_rng(SEED)
-        splits = [split(survey, size, one_town, random) for _ in range(draws)]
+        pairs = list(splits(survey, size, one_town, draws))
         for name, method in methods.items():
-            table[name][protocol] = np.mean([log_loss(method(a), b) for a, b in splits])
+            table[name][protocol] = np.mean([log_loss(method(a), b) for a, b in pairs])
     return list(table.values())
 
 

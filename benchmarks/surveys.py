@@ -1,5 +1,6 @@
 """What the fragility benchmarks and validations share: the L'Aquila survey, and simulated ones."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,14 +39,19 @@ def log_loss(model: Any, observed: jf.Observations, known_groups: bool = False) 
     return float(-np.average(np.log(np.maximum(given, 1e-15)), weights=rows.count))
 
 
-def split(
-    observed: jf.Observations, size: int, one_town: bool, random: np.random.Generator
-) -> tuple[jf.Observations, jf.Observations]:
-    """Random rows against the rest; or rows of a town of 100 or more against the other towns."""
-    tested = np.ones(len(observed), bool)
-    if one_town:
-        town = random.choice(np.flatnonzero(np.bincount(observed.group_index) >= 100))
-        tested = observed.group_index != town
-    trained = random.choice(np.flatnonzero(~tested if one_town else tested), size, replace=False)
-    tested[trained] = False
-    return observed[trained], observed[tested]
+def splits(
+    observed: jf.Observations, size: int, one_town: bool, draws: int = 40
+) -> Iterator[tuple[jf.Observations, jf.Observations]]:
+    """Random rows against the rest; or rows of a town of 100 or more against the other towns.
+
+    The town matters far more than its rows, so all take equal turns, in at least `draws` in all.
+    """
+    random, everyone = np.random.default_rng(2009), np.ones(len(observed), bool)
+    towns = np.flatnonzero(np.bincount(observed.group_index) >= 100)
+    pools = [observed.group_index == town for town in towns] if one_town else [everyone]
+    for pool in pools * -(-draws // len(pools)):
+        trained = random.choice(np.flatnonzero(pool), size, replace=False)
+        yield (
+            observed[trained],
+            observed[~pool if one_town else np.delete(everyone.nonzero()[0], trained)],
+        )

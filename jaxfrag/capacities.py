@@ -13,12 +13,11 @@ from jaxfrag.arrays import (
     finite,
     is_traced,
     namespace,
-    not_negative,
     replace,
     safe_log,
     special,
 )
-from jaxfrag.curves import LognormalFragility
+from jaxfrag.curves import LognormalFragility, checked_limits
 from jaxfrag.inputs import Inputs
 from jaxfrag.model import AbstractFragility, uncrossed
 from jaxfrag.names import Label, Names
@@ -127,12 +126,7 @@ class CapacityFragility(AbstractFragility):
         self.families = tuple(families)
         self.parameters = tuple(map(_checked, families, parameters, range(1, len(families) + 1)))
         self.truncation = tuple((lower, upper) for lower, upper in truncation)
-        if im_range is not None and not 0 <= im_range[0] < im_range[1]:
-            raise ValueError(f"im_range must be two rising intensities, but is {im_range}")
-        self.im_range = None if im_range is None else (float(im_range[0]), float(im_range[1]))
-        self.no_damage_limit = (
-            float(not_negative(no_damage_limit or 0.0, "no_damage_limit")) or None
-        )
+        self.im_range, self.no_damage_limit = checked_limits(im_range, no_damage_limit)
         for curve in range(len(families)):
             below, within = self._truncated_mass(curve)
             if not is_traced(within) and not within > 1e-9 * below:

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from jaxfrag.arrays import replace
 from jaxfrag.folds import held_out_counts
-from jaxfrag.likelihood import Rows
+from jaxfrag.likelihood import require_possible
 from jaxfrag.methods import Methods, predictors
 from jaxfrag.observations import Observations
 from jaxfrag.priors import generic_curves
@@ -80,7 +80,7 @@ def _prepared(observed: Observations, sources: Sources, methods: Methods, seed: 
     observed = aligned(observed, sources)
     if observed.count.sum() < _LEAST_STRUCTURES:
         raise ValueError(f"holding rows out needs at least {_LEAST_STRUCTURES} structures")
-    Rows.of(generic_curves(observed), observed)  # so that errors name the user's rows
+    require_possible(generic_curves(observed), observed)
     return observed.compressed(), predictors(sources, observed, methods, seed)
 
 

@@ -44,6 +44,24 @@ def _single(value: Array, name: str) -> Array:
     return value.reshape(())
 
 
+def checked_limits(
+    im_range: Sequence[float] | None, no_damage_limit: float | None
+) -> tuple[tuple[float, float] | None, float | None]:
+    if im_range is not None and not (len(im_range) == 2 and 0 <= im_range[0] < im_range[1]):
+        raise ValueError(f"im_range must be two rising intensities, but is {im_range}")
+    limit = float(not_negative(no_damage_limit or 0.0, "no_damage_limit")) or None
+    return None if im_range is None else (float(im_range[0]), float(im_range[1])), limit
+
+
+def limited(
+    im: Array, im_range: tuple[float, float] | None, no_damage_limit: float | None
+) -> Array:
+    """The intensity as OpenQuake takes it: clamped, and then zero up to the limit."""
+    xp = namespace(im)
+    im = xp.clip(im, *im_range) if im_range else im
+    return xp.where(im <= no_damage_limit, 0.0, im) if no_damage_limit else im
+
+
 def _covariate_terms(
     coefficients: Mapping[str, Any] | None, reference: Mapping[str, Any] | None
 ) -> tuple[Array, Terms]:
@@ -98,11 +116,8 @@ class LognormalFragility(ParametricFragility):
             raise ValueError(f"dispersion needs one value, or {len(self.median)} as median has")
         self.dispersion = namespace(dispersion).broadcast_to(dispersion, self.median.shape)
         self.slopes, self.terms = _covariate_terms(coefficients, reference)
-        if im_range is not None and not (len(im_range) == 2 and 0 <= im_range[0] < im_range[1]):
-            raise ValueError(f"im_range must be two rising intensities, but is {im_range}")
-        self.im_range = None if im_range is None else (float(im_range[0]), float(im_range[1]))
-        limit = float(not_negative(no_damage_limit or 0.0, "no_damage_limit"))
-        self.no_damage_limit, self.estimate = limit or None, None
+        self.im_range, self.no_damage_limit = checked_limits(im_range, no_damage_limit)
+        self.estimate = None
         self.names = Names.of(1, im_name, unit, state_names, len(self.median) + 1)
 
     @property
@@ -140,11 +155,7 @@ class LognormalFragility(ParametricFragility):
         return namespace(columns).concatenate(columns, 1)
 
     def _scores(self, inputs: Inputs) -> Array:
-        xp, im = namespace(self, inputs), inputs.im
-        if self.im_range:
-            im = xp.clip(im, *self.im_range)
-        if self.no_damage_limit:
-            im = xp.where(im <= self.no_damage_limit, 0.0, im)
+        xp, im = namespace(self, inputs), limited(inputs.im, self.im_range, self.no_damage_limit)
         demand = safe_log(im) + (self.terms(inputs) * self.slopes).sum(1, keepdims=True)
         return uncrossed((demand - xp.log(self.median)) / self.dispersion)
 

@@ -126,7 +126,7 @@ class Ensemble(AbstractFragility):
 
     def _state_probabilities(self, inputs: Inputs) -> Array:
         link = self.template.form.link
-        return self._summary(inputs, lambda scores: link.state_probabilities(scores).mean(-2))
+        return self._summary(inputs, lambda scores: link.state_probabilities(scores, -2))
 
     def tail_shares(self, level: float) -> np.ndarray:
         """The quantiles of the draws that bound a central interval."""

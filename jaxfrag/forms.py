@@ -106,7 +106,8 @@ class Form:
     def covariance_near(
         self, source: Array, shift: float, stretch: float, shape: float, slope: float
     ) -> np.ndarray:
-        return self.covariance(shift, stretch, shape, slope)
+        """Curves steeper than an earthquake's, as for wind, are known that much more closely."""
+        return self.covariance(shift * min(self.width(source) / 0.4, 1.0), stretch, shape, slope)
 
     def _unit_vector(self, index: int) -> np.ndarray:
         return np.eye(self.size)[index]

@@ -1,6 +1,6 @@
 """The rows at which a model is evaluated: intensities, covariates and groups."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,10 @@ def group_codes(group: Any) -> tuple[np.ndarray, tuple[str, ...]]:
     codes = merged[codes + 1].reshape(values.shape) - 1
     require("group", values, codes >= 0, "name a group")
     return codes, tuple(labels[1:].tolist())
+
+
+def listed(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def covariate_columns(covariates: Any) -> dict[str, Any]:

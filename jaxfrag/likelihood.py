@@ -31,6 +31,14 @@ def padded(values: Array, size: int, mode: str = "constant") -> Array:
     return namespace(values).pad(values, widths, mode)
 
 
+def require_possible(model: ParametricFragility, observed: Observations) -> None:
+    """Refuse damage at zero intensity. Call it before rows are joined or split, to name the row."""
+    if not isinstance(model.form, LogisticForm) or "log(im)" in model.terms.features:
+        struck = (observed.inputs.im > 0).any(1) | (observed.count == 0)
+        wording = "be 0 where the intensity is zero"
+        require("state", observed.state, struck | (observed.state == 0), wording)
+
+
 class Rows(NamedTuple):
     """Padding has a count of zero."""
 
@@ -50,10 +58,7 @@ class Rows(NamedTuple):
         calibrate: bool = True,
     ) -> "Rows":
         x, size = model.design(observed.inputs), padded_size(len(observed))
-        if not isinstance(model.form, LogisticForm) or "log(im)" in model.terms.features:
-            struck = (observed.inputs.im > 0).any(1) | (observed.count == 0)
-            wording = "be 0 where the intensity is zero"
-            require("state", observed.state, struck | (observed.state == 0), wording)
+        require_possible(model, observed)
         count = observed.count
         if is_traced(observed):
             # Traced values cannot be refused, so a bad one must spoil the result.

@@ -41,15 +41,20 @@ class Link:
             by_lower * (self.density_slope(lower) - by_lower),
         )
 
-    def state_probabilities(self, scores: Array) -> Array:
+    def state_probabilities(self, scores: Array, mean_over: int | None = None) -> Array:
         """From falling scores `[..., k]` to `[..., k + 1]`, accurate in both tails."""
         xp = namespace(scores)
-        tail, likely = self.cdf(xp.where(scores > 0, -scores, scores)), scores > 0
-        zero = xp.zeros_like(tail[..., :1])
         # Each exceedance is a whole part, 0 or 1, plus a signed tail. Whole parts cancel exactly.
-        whole = xp.concatenate([zero + 1, likely + zero, zero], -1)
-        part = xp.concatenate([zero, xp.where(likely, -tail, tail), zero], -1)
-        return xp.maximum(-xp.diff(whole) - xp.diff(part), 0.0)
+        whole = (scores > 0).astype(scores.dtype)
+        sign = 1 - 2 * whole
+        part = sign * self.cdf(sign * scores)
+        if mean_over is not None:
+            whole, part = whole.mean(mean_over), part.mean(mean_over)
+        whole, part = (
+            xp.diff(whole, prepend=1.0, append=0.0),
+            xp.diff(part, prepend=0.0, append=0.0),
+        )
+        return xp.maximum(-whole - part, 0.0)
 
 
 class Probit(Link):

@@ -22,7 +22,7 @@ from jaxfrag.arrays import (
     replace,
     require,
 )
-from jaxfrag.inputs import Inputs, covariate_columns, group_codes
+from jaxfrag.inputs import Inputs, covariate_columns, group_codes, listed
 from jaxfrag.names import MOST_STATES, Label, Named, Names, split_heading, state_mapping
 
 if TYPE_CHECKING:
@@ -116,8 +116,8 @@ class Observations(eqx.Module, Named):
 
         An error names the column, and the row by its index label.
         """
-        ims = [im] if isinstance(im, str) else list(im)
-        covariates = [covariates] if isinstance(covariates, str) else list(covariates)
+        ims = listed(im)
+        covariates = listed(covariates)
         measures, units = zip(*(split_heading(str(name)) for name in ims), strict=True)
         stated = Names(measures, units, None)
         given = Names.of(len(ims), im_name, unit, None, 2)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxfrag.arrays import Array, namespace, replace, safe_log
 from jaxfrag.curves import LogisticFragility, LognormalFragility, TwoHazardFragility
 from jaxfrag.forms import Form, LogisticForm
+from jaxfrag.inputs import listed
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import ParametricFragility
 from jaxfrag.terms import Features, Terms
@@ -84,8 +85,9 @@ def generic_curves(
         terms = Terms.of_features(features, list(observed.covariates))
         model = LogisticFragility(["im"], [0.0], -2.5 * np.log(steps))
     else:
-        covariates = [covariates] if isinstance(covariates, str) else covariates
-        terms = Terms.of_covariates(list(observed.covariates) if covariates is None else covariates)
+        terms = Terms.of_covariates(
+            listed(observed.covariates if covariates is None else covariates)
+        )
         if observed.hazards == 1:
             model = LognormalFragility(typical[0] * steps, 0.7)
         else:

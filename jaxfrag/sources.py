@@ -8,7 +8,7 @@ import numpy as np
 from jaxfrag.arrays import Array, namespace, replace
 from jaxfrag.curves import LogisticFragility, LognormalFragility, TwoHazardFragility
 from jaxfrag.fitting import fit_quietly
-from jaxfrag.inputs import Inputs, group_label
+from jaxfrag.inputs import Inputs, group_label, listed
 from jaxfrag.model import AbstractFragility
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import ParametricFragility
@@ -188,10 +188,11 @@ def starting_curves(
 ) -> ParametricFragility:
     """A source's curves, with a zero slope on each of the target's covariates that it lacks."""
     model = as_parametric(source, observed)
-    covariates = [covariates] if isinstance(covariates, str) else covariates
     if covariates is None:
         covariates = [name for name in observed.covariates if name not in model.needs]
-    added = Terms.of_covariates([name for name in covariates if name not in model.terms.names])
+    added = Terms.of_covariates(
+        [name for name in listed(covariates) if name not in model.terms.names]
+    )
     return _restated([model], model.terms.followed_by(added), observed)[0]
 
 
@@ -208,7 +209,6 @@ def common_curves(
         for model, is_logistic in zip(models, logistic, strict=True)
     ]
     assert all(isinstance(model, LognormalFragility | TwoHazardFragility) for model in models)
-    covariates = [covariates] if isinstance(covariates, str) else covariates
-    wanted = list(observed.covariates if covariates is None else covariates)
+    wanted = listed(observed.covariates if covariates is None else covariates)
     wanted += [name for model in models for name in model.needs]
     return _restated(models, Terms.of_covariates(list(dict.fromkeys(wanted))), observed)

@@ -36,13 +36,23 @@ def test_imports_run_one_way(layer):
                 assert not top.startswith("jaxmlper") or top in allowed, path
 
 
+@pytest.mark.parametrize(
+    "package, forbidden", [("jaxfrag", "jaxmlper|ffe"), ("jaxmlper", "jaxfrag|ffe")]
+)
+def test_packages_import_one_way(package, forbidden):
+    for path in ROOT.glob(f"{package}/**/*.py"):
+        source = path.read_text(encoding="utf-8")
+        assert not re.search(rf"^\s*(from|import) ({forbidden})\b", source, re.MULTILINE), path
+
+
 def test_importing_is_light_and_changes_no_global_state():
     script = """
 import os, sys, jax
 before = dict(os.environ), dict(jax.config.values)
-import jaxmlper
+import ffe, jaxfrag, jaxmlper
 assert before[0] == os.environ and before[1].items() <= jax.config.values.items()
-print([name for name in ("matplotlib", "pandas", "scipy", "openseespy") if name in sys.modules])
+heavy = "diffrax matplotlib numpyro openseespy optax pandas scipy sklearn"
+print([name for name in heavy.split() if name in sys.modules])
 """
     assert run_python("-c", script).strip() == "[]"
 

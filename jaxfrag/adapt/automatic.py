@@ -14,7 +14,7 @@ from jaxfrag.adapt.mixture_prior import VARIATIONS, source_mixture, with_groups
 from jaxfrag.arrays import Array, replace, special
 from jaxfrag.ensemble import Ensemble
 from jaxfrag.fitting import warn
-from jaxfrag.likelihood import Rows
+from jaxfrag.likelihood import require_possible
 from jaxfrag.monotone import Sweeps
 from jaxfrag.observations import LEAST_GROUPS, Observations
 from jaxfrag.sources import Sources, aligned, named
@@ -93,7 +93,7 @@ def transfer_quietly(observed: Observations, sources: Sources, seed: int) -> Tra
         raise ValueError(f"the name {GENERIC!r} is taken: give that source another")
     observed = aligned(observed, sources)
     template, prior = source_mixture(list(sources.values()), observed)
-    Rows.of(template, observed)  # so that errors name the user's rows, before equal ones join
+    require_possible(template, observed)
     form, random = template.form, np.random.default_rng(seed)
     labels, pooling = observed.group_labels, _representativeness(observed)
     if pooling:

@@ -14,7 +14,7 @@ import numpy as np
 from jaxfrag.adapt.tuning import Validated, cross_validated, grid
 from jaxfrag.arrays import Array
 from jaxfrag.fitting import fit_penalised, warn
-from jaxfrag.likelihood import ClassWeights, Rows
+from jaxfrag.likelihood import ClassWeights, Rows, require_possible
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import Estimate, ParametricFragility
 from jaxfrag.priors import GaussianPenalty
@@ -194,7 +194,7 @@ def fine_tune(
     if criterion not in Validated._fields:
         raise ValueError(f"criterion must be one of {Validated._fields}, not {criterion!r}")
     observed, template, own_sources = by_group(source, observed, covariates)
-    Rows.of(template, observed)  # so that errors name the user's rows, and not a group's
+    require_possible(template, observed)
     terms = template.terms
     in_source = template.form.slopes(np.array([template.vector, *own_sources.values()])).any(0)
     tuner = _Tuner(

@@ -11,7 +11,14 @@ from jaxfrag.arrays import Array, positive, replace
 from jaxfrag.ensemble import Ensemble
 from jaxfrag.fitting import warn
 from jaxfrag.forms import Form
-from jaxfrag.likelihood import ClassWeights, Rows, log_likelihood, padded, padded_size
+from jaxfrag.likelihood import (
+    ClassWeights,
+    Rows,
+    log_likelihood,
+    padded,
+    padded_size,
+    require_possible,
+)
 from jaxfrag.monotone import Sweeps
 from jaxfrag.observations import Observations
 from jaxfrag.sources import Source, by_group
@@ -86,7 +93,7 @@ def fit_hierarchical(
     observed, template, own_sources = by_group(source, observed, covariates)
     if len(observed.group_labels) > MOST_GROUPS:
         raise ValueError(f"at most {MOST_GROUPS} groups can be sampled: join some, or use transfer")
-    Rows.of(template, observed)  # so that errors name the user's rows, before equal ones join
+    require_possible(template, observed)
     observed, form = observed.compressed(), template.form
     rows, labels = Rows.of(template, observed, class_weights, calibrate), observed.group_labels
     every_source = np.array(list(own_sources.values()) or [template.vector])

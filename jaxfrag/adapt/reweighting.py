@@ -11,7 +11,7 @@ from jaxfrag.adapt import selection
 from jaxfrag.adapt.similarity import Sample, median_distance, mmd_squared
 from jaxfrag.arrays import Array, positive, replace
 from jaxfrag.fitting import fit_penalised, warn
-from jaxfrag.likelihood import ClassWeights, Rows, state_weights
+from jaxfrag.likelihood import ClassWeights, require_possible, state_weights
 from jaxfrag.monotone import Sweeps
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import ParametricFragility
@@ -153,7 +153,7 @@ def reweight_source(
     template = replace(template, terms=replace(template.terms, centre=terms.centre))
     for name, part in {"the source": source, "the target": observed}.items():
         try:
-            Rows.of(template, part)
+            require_possible(template, part)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
     l2 = ridge(template.form, float(positive(penalty, "penalty")))

@@ -9,6 +9,7 @@ import jaxfrag as jf
 from jaxfrag.cli.options import read_sources, read_survey
 from jaxfrag.cli.results import Results
 from jaxfrag.model import AbstractFragility
+from jaxfrag.tabulation import innermost
 
 _MODEL_FILES = ["model.json", "parameters.csv", "curves.csv", "curves.png"]
 _EXPORTS = {"nrml": "fragility.xml", "pelicun": "fragility.csv", "incore": "incore.json"}
@@ -81,6 +82,9 @@ def _report(
     if given.export:
         # After the rest, so that a format's refusal costs nothing else.
         path = given.out / _EXPORTS[given.export]
+        if given.export == "incore" and not isinstance(innermost(model), jf.LognormalFragility):
+            model = jf.approximate(model)
+            print("IN-CORE holds only lognormal curves, so it gets the closest:", model, sep="\n")
         jf.write_fragility(model, path, given.export)
         print(f"Wrote {path}")
 

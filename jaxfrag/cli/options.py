@@ -36,6 +36,9 @@ def add_sources(parser: ArgumentParser) -> None:
         "--source-data": "other surveys, with the same columns",
     }.items():
         group.add_argument(name, default=[], help=about, **files)  # type: ignore[arg-type]
+    group.add_argument(
+        "--merge-source-states", nargs="+", type=int, metavar="S", help="as above, for the models"
+    )
     group.add_argument("--ids", nargs="+", metavar="PATTERN", help="the models to use: 'LF.URM.*'")
 
 
@@ -84,6 +87,8 @@ def read_sources(given: Namespace) -> dict[str, Source]:
             raise ValueError(f"--ids {pattern!r} matches no model. The first are {ids[:10]}")
     if given.ids:
         found = [x for x in found if any(x[1] == p or fnmatchcase(x[1], p) for p in given.ids)]
+    if mapping := given.merge_source_states:
+        found = [(path, name, model.merge_states(mapping)) for path, name, model in found]
     found += [(path, path.stem, read_survey(given, path)) for path in given.source_data]
     names = [name for _, name, _ in found]
     return {f"{path}: {x}" if names.count(x) > 1 else x: source for path, x, source in found}

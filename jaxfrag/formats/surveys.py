@@ -5,6 +5,7 @@ from typing import Any
 
 from jaxfrag.formats.reading import PathLike, located
 from jaxfrag.formats.tables import read_table
+from jaxfrag.inputs import listed
 from jaxfrag.observations import Observations
 
 
@@ -30,8 +31,8 @@ def read_observations(
         decimal: "." or ",", for a file whose own numbers leave that open.
         options: `n_states`, `state_names`, `im_name` and `unit`, as for `Observations`.
     """
-    ims = [im] if isinstance(im, str) else list(im)
-    covariates = [covariates] if isinstance(covariates, str) else list(covariates)
+    ims = listed(im)
+    covariates = listed(covariates)
     numeric = [*ims, *covariates, *([] if count is None else [count])]
     labels = [] if group is None else [group]
     # Names of states may be digits, as in a scale from 1 to 5.

@@ -54,6 +54,10 @@ def test_transfer_and_compare(observed):
         assert main(f"transfer {COLUMNS} {options} --out {index}".split()) == 0
         (model,) = jf.read_fragility(f"{index}/model.json").values()
         np.testing.assert_allclose(model.exceedance(0.3), called.exceedance(0.3))
+    merged = "--merge-states 0 0 1 --merge-source-states 0 0 1 --export incore --out collapse"
+    assert main(f"transfer {COLUMNS} --sources sources.json {merged}".split()) == 0
+    (model,) = jf.read_fragility("collapse/incore.json").values()
+    assert 0.5 < model.median[0] < 0.9
     assert main(f"compare {COLUMNS} --sources sources.json --methods transfer".split()) == 0
     losses = pd.read_csv("output/scores.csv", index_col="method").log_loss
     assert losses["transfer"] < losses["base rate"]

@@ -6,7 +6,7 @@ import pytest
 
 import jaxfrag as jf
 from benchmarks.peers import ordered_probit
-from benchmarks.surveys import hazus_masonry, laquila, log_loss, split
+from benchmarks.surveys import hazus_masonry, laquila, log_loss, splits
 
 
 @pytest.fixture(scope="module")
@@ -33,10 +33,9 @@ def test_a_whole_class_is_fitted_as_statsmodels_fits_it(surveys):
 )
 def test_transfer_to_low_rise_masonry(surveys, shared_data, size, one_town, most):
     merged = {name: rows.merge_states({5: 4}) for name, rows in surveys.items()}
-    target, random = merged.pop("B-L"), np.random.default_rng(2009)
+    target = merged.pop("B-L")
     fits = {name: jf.fit(rows.ungrouped().compressed()) for name, rows in merged.items()}
     sources, losses = hazus_masonry(shared_data) | fits, []
-    for _ in range(40):
-        train, test = split(target, size, one_town, random)
+    for train, test in splits(target, size, one_town):
         losses.append(log_loss(jf.transfer(train, sources), test))
     assert np.mean(losses) <= most
