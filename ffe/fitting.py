@@ -14,7 +14,7 @@ from jax.scipy.special import xlogy
 
 from ffe.checks import between, rising
 from ffe.families import FAMILIES, Family
-from ffe.optimiser import Local, Problem, minimise, solve
+from ffe.optimiser import Local, Problem, in_groups, minimise, solve
 from ffe.scores import score
 from ffe.surface import Surface
 from jaxmlper.arrays import Requirement, as_floats, enforce, is_traced, positive, working_dtype
@@ -130,9 +130,8 @@ def _fit(names: tuple[str, ...], loss: str, *arrays: jax.Array) -> Surface:
         converged.append(valid & (done > 0))
         fitted.append(family.probability(vectors[-1], grid.x, grid.y))
         if len(names) > 1:
-            held_out.append(
-                _held_out_loss(problem, family, loss, *jax.lax.stop_gradient((vector, grid)))
-            )
+            validate = in_groups(partial(_held_out_loss, problem, family, loss))
+            held_out.append(validate(*jax.lax.stop_gradient((vector, grid))))
     choice = (
         jnp.argmin(jnp.nan_to_num(jnp.stack(held_out), nan=jnp.inf)) if held_out else jnp.asarray(0)
     )

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 
 MOST_ITERATIONS = 200
 _LONGEST_STEP = 1.5
+_GROUP = 16
 
 
 class Local(NamedTuple):
@@ -120,10 +121,34 @@ def _search(problem: Problem, start: jax.Array, data: Any) -> _Search:
     )
 
 
+def in_groups(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Under `vmap` on a CPU, go through the batch a few at a time.
+
+    A batch iterates until its slowest member is done. A small one waits less, and stays in cache.
+    """
+    grouped = jax.custom_batching.custom_vmap(function)
+
+    @grouped.def_vmap
+    def rule(size: int, batched: Any, *arguments: Any) -> Any:
+        axes = tuple(jax.tree.map(lambda each: 0 if each else None, batched))
+        group = min(size, _GROUP) if jax.default_backend() == "cpu" else size
+
+        def run(rows: jax.Array) -> Any:
+            taken = jax.tree.map(lambda x, each: x[rows] if each else x, [*arguments], [*batched])
+            return jax.vmap(function, axes)(*taken)
+
+        # The last group repeats the last row, so that every group has one shape.
+        rows = jnp.minimum(jnp.arange(-(-size // group) * group), size - 1).reshape(-1, group)
+        results = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:size], jax.lax.map(run, rows))
+        return results, jax.tree.map(lambda _: True, results)
+
+    return grouped
+
+
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def minimise(problem: Problem, start: jax.Array, data: Any) -> tuple[jax.Array, jax.Array]:
     """The minimum, and 1 if the search converged or else 0. Differentiable in `data`."""
-    found = _search(problem, start, data)
+    found = in_groups(partial(_search, problem))(start, data)
     return found.vector, found.done.astype(start.dtype)
 
 

@@ -62,7 +62,7 @@ class Uncertainty(eqx.Module):
         correlation: Any = (),
     ) -> None:
         self.dead_load = _moments("dead_load", dead_load)
-        self.mass = _moments("mass", mass, high=20)
+        self.mass = _moments("mass", mass, high=2)
         self.yield_strength = _moments("yield_strength", yield_strength, high=1.5, scatter=0.25)
         self.damping = _moments("damping", damping, low=0.001, high=0.3)
         self.growth_factor = _moments("growth_factor", growth_factor)

@@ -10,19 +10,19 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from ffe.boundaries import Boundaries, boundaries_of
 from ffe.checks import whole
 from ffe.fire import Fire
+from ffe.fitting import fit_surface
 from ffe.limits import DAMAGE_STATES
 from ffe.outcome import Limit, Outcome, Phase, Status
 from ffe.plan import Plan
 from ffe.sampling import Samples, wilson_interval
+from ffe.surface import Surface
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-    from ffe.boundaries import Boundaries
-    from ffe.surface import Surface
 
 # Fires heated in one compiled call, which then serves a study of any size.
 _FIRES_AT_ONCE = 256
@@ -116,16 +116,12 @@ class Study(eqx.Module):
 
     def boundaries(self, state: int | str = "complete") -> Boundaries:
         """The earthquake-only and fire-only curves."""
-        from ffe.boundaries import boundaries_of
-
         return boundaries_of(
             self.sa_g, self.fire_load, self.exceedance(state), self.counts(state)[1]
         )
 
     def fit(self, state: int | str = "complete", **options: Any) -> Surface:
         """Fit a surface. The options are those of `fit_surface`."""
-        from ffe.fitting import fit_surface
-
         probability, (_, decided) = self.exceedance(state), self.counts(state)
         return fit_surface(self.sa_g, self.fire_load, probability, samples=decided, **options)
 

@@ -10,6 +10,7 @@ import ffe
 from ffe.fire import FIRES
 from ffe.limits import DAMAGE_STATES
 from ffe.study import AXIS_LABELS
+from jaxfrag.formats.numerals import is_number
 from jaxfrag.formats.tables import read_table
 
 EXAMPLE = "example"
@@ -84,7 +85,10 @@ def read_probabilities(path: str, columns: list[str], options: Namespace) -> Any
 
     for name in columns:
         refuse(table[name].isna(), f"{name} is empty")
-        refuse(table[name].map(lambda cell: isinstance(cell, str)), f"{name} is not a number")
+        # One stray word leaves its whole column as text, so that word is named first.
+        text = table[name].map(lambda cell: isinstance(cell, str))
+        refuse(text & ~table[name].map(is_number), f"{name} is not a number")
+        refuse(text, f"{name} is written as a label, not a number")
         refuse(~table[name].between(0, np.inf, "left"), f"{name} must be finite, and zero or above")
     refuse(table[columns[-1]] > 1, f"{columns[-1]} must be a probability from 0 to 1 (5% is 0.05)")
     refuse(table.duplicated(columns[:-1]), "an earlier row has the same intensities")
