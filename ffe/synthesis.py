@@ -7,7 +7,7 @@ obey the rules, and cells are interpolated in it, which keeps them.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ from ffe.boundaries import edges
 from ffe.checks import between, intensities, whole
 from ffe.scores import score
 from ffe.trees import Trees
-from jaxmlper.arrays import Requirement, as_floats, enforce, is_traced, namespace
+from jaxmlper.arrays import Requirement, as_floats, enforce, is_traced, namespace, positive
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -174,26 +174,30 @@ def _shipped_table() -> np.ndarray:
         return _tabulate(Trees.read(file))
 
 
-def train_trees(surfaces: Iterable[Any], seed: int = 0) -> Trees:
+def train_trees(surfaces: Sequence[Any], weights: Any = 1.0, seed: int = 0) -> Trees:
     """Train a random forest on grids of probabilities whose axes start at zero intensity.
 
     It learns what share of those that independence spares fail all the same, weighted so that
-    its squared error is that of the probability.
+    its squared error is that of the probability. `weights` gives each surface its say.
     """
     from sklearn.ensemble import RandomForestRegressor
 
     cells = []
-    for surface in surfaces:
+    enforce([positive("weights", weights)])
+    for surface, say in zip(surfaces, np.broadcast_to(weights, len(surfaces)), strict=True):
         grid = np.asarray(as_floats(surface, "each surface"), float)
         if grid.ndim != 2:
             raise ValueError(f"each surface must be a grid, but one has shape {grid.shape}")
         enforce([between("each surface", grid, 0, 1)])
         first, second = np.meshgrid(*edges(grid), indexing="ij")
-        # The boundaries need no trees, and every surface gets the same say.
+        # The boundaries need no trees, and a surface's say does not depend on its size.
         inside = (first > 0) & (second > 0) & (np.maximum(first, second) < 1)
         cells.append(
             np.c_[
-                first[inside], second[inside], grid[inside], inside[inside] / max(inside.sum(), 1)
+                first[inside],
+                second[inside],
+                grid[inside],
+                say * inside[inside] / max(inside.sum(), 1),
             ]
         )
     if not sum(map(len, cells)):

@@ -2,7 +2,7 @@
 
     python -m scripts.simulate_synthesis_frames
 
-Studies already in scripts/synthesis_studies are kept. All five take about 20 minutes of a core.
+Studies already in scripts/synthesis_studies are kept. All five take about 15 minutes of a core.
 """
 
 from pathlib import Path
@@ -41,19 +41,18 @@ FRAMES = {
 }
 
 
-def simulate(frame: ffe.Frame, samples: int, checkpoint: Path) -> ffe.Study:
+def simulate(frame: ffe.Frame, checkpoint: Path) -> ffe.Study:
     """Intensities lie around the Sa at which an elastic frame would reach its drift limit."""
     sway = ffe.Limits().drift_ratios(frame.storeys)[-1] * frame.storey_heights.sum()
     sway *= 0.9 if frame.storeys == 1 else 0.55
     sa_g = sway * (2 * np.pi / frame.periods()[0]) ** 2 / STANDARD_GRAVITY
     axis = np.round(sa_g * np.array([0, 0.35, 0.55, 0.75, 0.95, 1.2, 1.55, 2.2]), 2)
-    return ffe.run_monte_carlo(frame, axis, [0, 400], samples, seed=1, checkpoint=checkpoint)
+    return ffe.run_monte_carlo(frame, axis, [0, 400], samples=44, seed=1, checkpoint=checkpoint)
 
 
 if __name__ == "__main__":
     for name, frame in FRAMES.items():
         if not (path := FOLDER / f"{name}.npz").exists():
-            samples = 88 if name == HELD_OUT else 44
-            simulate(frame, samples, checkpoint := path.with_suffix(".sqlite")).save(path)
+            simulate(frame, checkpoint := path.with_suffix(".sqlite")).save(path)
             checkpoint.unlink()
         print(name, ffe.load_study(path))

@@ -14,10 +14,14 @@ import numpy as np
 import pandas as pd
 
 import ffe
+from ffe.trees import Trees
 from jaxfrag.files import write_atomically
 from scripts.simulate_synthesis_frames import FOLDER, FRAMES, HELD_OUT
 
 TARGET = Path(ffe.__file__).with_name("data") / "synthesis_trees.npz"
+# The tsunami's hazards interact far more than a frame's. Of 1, 0.3, 0.1 and 0.03, this weight did
+# best when each training frame was left out in turn.
+TSUNAMI_WEIGHT = 0.03
 # Each fire has loads that span its own rise from no failures to all.
 FIRES = {
     "Annex A, bare": (ffe.ParametricFire(), np.r_[0, np.linspace(150, 700, 19)]),
@@ -41,7 +45,7 @@ def smooth_surface(study: ffe.Study, state: str) -> np.ndarray:
     )
 
 
-def training_surfaces(tsunami_grid: Path) -> list[np.ndarray]:
+def train(tsunami_grid: Path) -> Trees:
     table = pd.read_csv(tsunami_grid)
     surfaces = [
         table.pivot(index="sa", columns="tsunami_intensity", values=f"p_state{state}").to_numpy()
@@ -51,11 +55,11 @@ def training_surfaces(tsunami_grid: Path) -> list[np.ndarray]:
         for fire in FIRES.values():
             study = ffe.load_study(FOLDER / f"{name}.npz").with_fire(*fire)
             surfaces += [smooth_surface(study, state) for state in ("extensive", "complete")]
-    return surfaces
+    return ffe.train_trees(surfaces, [TSUNAMI_WEIGHT] * 3 + [1] * (len(surfaces) - 3))
 
 
 if __name__ == "__main__":
-    trees = ffe.train_trees(training_surfaces(Path(sys.argv[1])))
+    trees = train(Path(sys.argv[1]))
     write_atomically(TARGET, trees.to_bytes())
     unseen = {"example": ffe.example_study(), HELD_OUT: ffe.load_study(FOLDER / f"{HELD_OUT}.npz")}
     for name, runs in unseen.items():

@@ -4,6 +4,7 @@ It is tuned: the fastest sparse solver, 50 steps per call, and bisection to 1 °
 fallbacks, seeks no evidence of collapse, and has no fatigue in its heated members.
 """
 
+import os
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ffe.steel import thermal_strain
 def _build(ops: Any, mesh: Mesh) -> None:
     steel = mesh.steel
     ops.wipe()
+    ops.logFile(os.devnull, "-noEcho")
     ops.model("basic", "-ndm", 2, "-ndf", 3)
     ops.timeSeries("Constant", 1)
     ops.pattern("Plain", 1, 1)
