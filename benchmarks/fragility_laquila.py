@@ -53,7 +53,9 @@ def main(part: str | None = None, *classes: str) -> None:
         median = fits["B-L"].median
         wrong = {
             "10× too strong or weak": [jf.LognormalFragility(median * s, 0.4) for s in (0.1, 10)],
-            "5× too strong": [jf.LognormalFragility(median * 5, b) for b in (0.3, 0.6, 1.3)],
+            "Hazus, 10× too strong": [
+                jf.LognormalFragility(10 * x.median, 0.4) for x in hazus.values()
+            ],
             "far too steep": [jf.LognormalFragility(median / 3, 0.15)],
         }
         methods = {name: partial(jf.transfer, sources=models) for name, models in wrong.items()}

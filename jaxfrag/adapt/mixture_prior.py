@@ -16,6 +16,8 @@ from jaxfrag.sources import Source, as_model, common_curves
 # The chance of a close and of a loose variation, and its spreads as in `Form.covariance`.
 VARIATIONS = [(0.6, (0.3, 0.05, 0.07, 0.3)), (0.35, (0.6, 0.3, 0.2, 0.3))]
 _GENERIC_CHANCE = 0.05
+# A group's own deviation can excuse a wrong source, so grouped data get more protection from one.
+_GENERIC_CHANCE_IN_GROUPS = 0.2
 # The scatter that groups add to a source's curves, over the sources' typical dispersion.
 _GROUP_SCATTER = 0.65
 
@@ -52,10 +54,13 @@ def with_groups(form: Form, prior: Mixture) -> Mixture:
     Scatter between groups, such as a town's error in estimated intensity, belongs to the survey
     and not to a source. So the same amount widens each source, and the steepest ones most.
     """
-    width = form.width(prior.mean)
-    scatter = _GROUP_SCATTER * np.sqrt(np.average(width**2, weights=prior.weight))
+    weight, width = prior.weight.copy(), form.width(prior.mean)
+    if len(weight) > 1:
+        weight *= (1 - _GENERIC_CHANCE_IN_GROUPS) / weight[:-1].sum()
+        weight[-1] = _GENERIC_CHANCE_IN_GROUPS
+    scatter = _GROUP_SCATTER * np.sqrt(np.average(width**2, weights=weight))
     mean = form.sharpened(prior.mean, np.zeros(()), width / np.hypot(width, scatter))
     centre, spread = BETWEEN_GROUPS
     covariance = np.pad(prior.covariance, [(0, 0), (0, 1), (0, 1)])
     covariance[:, -1, -1] = spread**2
-    return Mixture(prior.weight, np.c_[mean, np.full(len(mean), centre)], covariance)
+    return Mixture(weight, np.c_[mean, np.full(len(mean), centre)], covariance)
