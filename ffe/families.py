@@ -75,9 +75,9 @@ def _gumbel_parameters(vector: jax.Array, domain: Any) -> dict[str, jax.Array]:
 def _log_hazard(z: jax.Array) -> jax.Array:
     """log H, with H = −log(1 − Φ(z)), accurate in both tails."""
     far = jnp.minimum(jnp.where(z < 0, -z, z), 100)
-    near = jnp.minimum(far, 12)
+    near = jnp.minimum(far, 8)
     smaller = erfc(near / np.sqrt(2)) / 2
-    # Beyond 12, where float32 runs out, the Gaussian's exponent carries the tail on.
+    # Beyond 8, where second derivatives overflow float32, the Gaussian's exponent carries on.
     log_smaller = jnp.log(smaller) - (far**2 - near**2) / 2
     smaller = jnp.maximum(smaller, 1e-12)
     return jnp.where(
@@ -94,10 +94,10 @@ def _gumbel(vector: jax.Array, x: Any, y: Any) -> jax.Array:
     z = [(safe_log(im) - vector[i]) * jnp.exp(-vector[2 + i]) for i, im in enumerate((x, y))]
     # The powers are taken on the axes, which are much smaller than their grid.
     log_hazards = _log_hazard(jnp.concatenate([each.ravel() for each in z]))
-    first, second = jnp.split(jnp.exp(jnp.maximum(theta * log_hazards, -80)), [z[0].size])
+    first, second = jnp.split(jnp.exp(jnp.maximum(theta * log_hazards, -40)), [z[0].size])
     total = first.reshape(z[0].shape) + second.reshape(z[1].shape)
     hazard = jnp.exp(jnp.minimum(jnp.log(total) / theta, 5))
-    return jnp.where(total > 1e-34, -jnp.expm1(-hazard), 0)
+    return jnp.where(total > 1e-17, -jnp.expm1(-hazard), 0)
 
 
 FAMILIES = {

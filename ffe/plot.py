@@ -27,6 +27,7 @@ def _draw_surface(
     ax.plot_surface(x, y, np.asarray(probability), cmap="viridis", vmin=0, vmax=1, alpha=0.85)
     _name_axes(ax, labels, title)
     ax.set(zlabel="Probability", zlim=(0, 1))
+    ax.locator_params(nbins=5)
     ax.view_init(25, -130)
     ax.set_box_aspect(None, zoom=0.9)
 

@@ -15,7 +15,7 @@ class WideFlange(eqx.Module):
     """A doubly symmetric I-section without fillets. Dimensions are in m.
 
     >>> round(WideFlange.from_inches(10.5, 0.26, 5.77, 0.44).area * 1e6)
-    4889
+    4890
     """
 
     depth: float

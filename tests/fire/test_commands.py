@@ -77,7 +77,7 @@ def test_a_shuffled_european_table_gives_the_studys_fit():
         "cells.csv", sep=";", decimal=",", index=False
     )
     assert main(["fit", "cells.csv", "--family", "gumbel"]) == 0
-    expected = study.fit(family="gumbel").parameters["median1"]
+    expected = study.fit(family="gumbel").parameters["median1"].item()
     assert pd.read_csv("output/parameters.csv").median1[0] == pytest.approx(expected, rel=1e-4)
 
 
