@@ -31,11 +31,8 @@ class Watching(ThreadPoolExecutor):
         return future
 
     def look(self, _: Any) -> None:
-        children = [
-            pid
-            for path in Path("/proc/self/task").glob("*/children")
-            for pid in path.read_text().split()
-        ]
+        # This runs in the thread that starts the workers, so they are its children.
+        children = Path("/proc/thread-self/children").read_text().split()
         self.seen.append((megabytes("self"), sum(map(megabytes, children))))
 
 
@@ -50,7 +47,7 @@ if __name__ == "__main__":
                 frame, [0.5, 1, 2, 4], [0, 400], 250, motions=motions, executor=executor
             )
         )
-    peaks = np.reshape(executor.seen, (5, 200, 2)).max(1)
+    peaks = [part.max(0) for part in np.array_split(np.array(executor.seen), 5)]
     rows = [
         {"runs": 200 * n, "study (MB)": own, "worker (MB)": child}
         for n, (own, child) in enumerate(peaks, 1)

@@ -11,7 +11,7 @@ from typing import Any
 def require() -> None:
     if importlib.util.find_spec("openseespy") is None:
         raise ModuleNotFoundError(
-            "the opensees backend needs OpenSeesPy: pip install 'jaxquake[opensees]'",
+            "the opensees backend needs OpenSeesPy: pip install openseespy",
             name="openseespy",
         )
 

@@ -60,7 +60,7 @@ def test_without_opensees_run_gives_the_install_command_and_the_rest_works(
         lambda name, *rest: None if "opensees" in name else find(name, *rest),
     )
     assert main(["run", "example"]) == 1
-    assert "pip install 'jaxquake[opensees]'" in capsys.readouterr().err
+    assert "pip install openseespy" in capsys.readouterr().err
     assert main(["fit", "example", "--family", "gumbel"]) == main(["synthesize", "example"]) == 0
     assert all(
         (tmp_path / f"output/figure{number}.png").stat().st_size > 20_000 for number in range(8, 13)

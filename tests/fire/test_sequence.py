@@ -138,5 +138,5 @@ def test_bad_requests_are_refused(monkeypatch):
     with pytest.raises(ValueError, match="backend"):
         ffe.critical_temperature(portal(), backend="abaqus")
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(ImportError, match=r"pip install 'jaxquake\[opensees\]'"):
+    with pytest.raises(ImportError, match="pip install openseespy"):
         ffe.critical_temperature(portal())
