@@ -14,9 +14,10 @@ from jax.scipy.special import xlogy
 
 from ffe.checks import between, rising
 from ffe.families import FAMILIES, Family
-from ffe.optimiser import Local, Problem, in_groups, minimise, solve
+from ffe.optimiser import Problem, in_groups, minimise, solve
 from ffe.scores import score
 from ffe.surface import Surface
+from jaxfrag.newton import Local
 from jaxmlper.arrays import Requirement, as_floats, enforce, is_traced, positive, working_dtype
 
 LOSSES = ("least_squares", "binomial")

@@ -9,21 +9,15 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxfrag.newton import Local, invert, restricted
+
 MOST_ITERATIONS = 200
 _LONGEST_STEP = 1.5
 _GROUP = 16
 
 
-class Local(NamedTuple):
-    """A loss with its gradient and its Gauss–Newton curvature."""
-
-    loss: jax.Array
-    gradient: jax.Array
-    curvature: jax.Array
-
-
 class Problem(NamedTuple):
-    """`expand(vector, data)` gives a `Local`. The vector stays between the bounds."""
+    """`expand(vector, data)` gives the loss, its gradient and its Gauss–Newton curvature."""
 
     expand: Callable[[jax.Array, Any], Local]
     lower: tuple[float, ...]
@@ -45,16 +39,8 @@ def solve(matrix: jax.Array, right: jax.Array, free: jax.Array, damping: Any = 0
     """
     diagonal, info = jnp.abs(jnp.diag(matrix)), jnp.finfo(matrix.dtype)
     ridge = (damping + 10 * info.eps) * (diagonal + 1e-6 * diagonal.max()) + info.tiny**0.5
-    identity = jnp.eye(len(free), dtype=matrix.dtype)
-    matrix = jnp.where(free & free[:, None], matrix + identity * ridge, identity)
-
-    # Gauss–Jordan elimination, because batched LAPACK calls that run side by side can deadlock.
-    def eliminate(pivot: jax.Array, rows: jax.Array) -> jax.Array:
-        factor = (rows[:, pivot] - identity[pivot]) / rows[pivot, pivot]
-        return rows - factor[:, None] * rows[pivot]
-
-    rows = jax.lax.fori_loop(0, len(free), eliminate, jnp.hstack([matrix, identity * free]))
-    return jnp.matmul(rows[:, len(free) :], right, precision="highest")
+    inverse, _ = invert(restricted(matrix + jnp.diag(ridge), free))
+    return jnp.matmul(inverse * free, right, precision="highest")
 
 
 def levenberg_marquardt() -> Any:
@@ -103,8 +89,8 @@ def _search(problem: Problem, start: jax.Array, data: Any) -> _Search:
         trial = optax.projections.projection_box(trial, *problem.bounds(start))
         local, taken = problem.expand(trial, data), trial - now.vector
         promised = -jnp.sum(taken * (gradient + jnp.sum(curvature * taken, 1) / 2))
-        better = local.loss < loss
-        gain = jnp.where(better, jnp.minimum((loss - local.loss) / jnp.abs(promised), 1), 0)
+        better = local.value < loss
+        gain = jnp.where(better, jnp.minimum((loss - local.value) / jnp.abs(promised), 1), 0)
         # The step before projection: one that a bound cuts short promises little, yet is no end.
         done = ~(-jnp.sum(step * gradient) > 20 * eps * loss + eps**2) & (now.iterations > 0)
         kept = jax.tree.map(partial(jnp.where, better), (trial, local), (now.vector, now.local))
