@@ -6,7 +6,8 @@ EXTRAS_test = [opensees,test]
 EXTRAS_lint = [lint]
 EXTRAS_benchmark = [opensees,benchmark]
 BENCHMARKS = throughput single_run gradients spectra million_runs accuracy \
-	fragility_speed fragility_sampler fragility_coverage fragility_laquila
+	fragility_speed fragility_sampler fragility_coverage fragility_laquila \
+	ffe_realisation ffe_shortcut ffe_fitting ffe_memory ffe_convergence
 
 .PHONY: demo test lint benchmark
 .PRECIOUS: .venv-%/installed
