@@ -14,6 +14,7 @@ class Boundaries(NamedTuple):
     """
     Attributes:
         first, second: Lognormal fits by maximum likelihood, with `median` and `dispersion`.
+            None for an edge with no failures, no survivals or under two intensities above zero.
         p_first, p_second: The probabilities on the axes, with any dips averaged out, ready for
             `synthesize`.
     """
@@ -26,6 +27,8 @@ class Boundaries(NamedTuple):
     def __repr__(self) -> str:
         curves = (
             f"{name}: median {curve.median.item():.4g}, dispersion {curve.dispersion.item():.3f}"
+            if curve is not None
+            else f"{name}: no fit"
             for name, curve in (("first", self.first), ("second", self.second))
         )
         return f"Boundaries({'; '.join(curves)})"
@@ -48,21 +51,18 @@ def edges(probability: Any) -> tuple[np.ndarray, np.ndarray]:
 def boundaries_of(im1: Any, im2: Any, probability: Any, samples: Any) -> Boundaries:
     probability = np.asarray(probability, float)
     samples = np.broadcast_to(samples, probability.shape)
-    first = lognormal("first", np.asarray(im1, float), probability[:, 0], samples[:, 0])
-    second = lognormal("second", np.asarray(im2, float), probability[0], samples[0])
+    first = lognormal(np.asarray(im1, float), probability[:, 0], samples[:, 0])
+    second = lognormal(np.asarray(im2, float), probability[0], samples[0])
     return Boundaries(first, second, *edges(probability))
 
 
-def lognormal(name: str, im: np.ndarray, probability: np.ndarray, samples: Any = 1) -> Any:
+def lognormal(im: np.ndarray, probability: np.ndarray, samples: Any = 1) -> Any:
     # Where the trials are not known, each cell counts as 200, so that no prior outweighs it.
     samples = np.broadcast_to(200 if np.all(samples == 1) else samples, im.shape)
     im, probability, samples = (
         each[(im > 0) & (samples > 0)] for each in (im, probability, samples)
     )
     if im.size < 2 or not 0 < probability.mean() < 1:
-        raise ValueError(
-            f"the {name} boundary has no lognormal fit: it needs two intensities above zero, "
-            "with some failures and some survivals"
-        )
+        return None
     count = np.r_[samples * (1 - probability), samples * probability]
     return jf.fit(jf.Observations(im=np.tile(im, 2), state=np.repeat([0, 1], im.size), count=count))

@@ -33,6 +33,7 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
 
 def rising(name: str, axis: Any) -> Requirement:
     xp = namespace(axis)
+    axis = xp.asarray(axis)
     met = xp.concatenate([axis[:1] >= 0, axis[1:] > axis[:-1]]) & xp.isfinite(axis)
     return Requirement(name, axis, met, "be finite, zero or above, and strictly increasing")
 

@@ -97,7 +97,7 @@ def _gumbel(vector: jax.Array, x: Any, y: Any) -> jax.Array:
     first, second = jnp.split(jnp.exp(jnp.maximum(theta * log_hazards, -40)), [z[0].size])
     total = first.reshape(z[0].shape) + second.reshape(z[1].shape)
     hazard = jnp.exp(jnp.minimum(jnp.log(total) / theta, 5))
-    return jnp.where(total > 1e-17, -jnp.expm1(-hazard), 0)
+    return jnp.where(total <= 1e-17, 0, -jnp.expm1(-hazard))
 
 
 FAMILIES = {

@@ -75,16 +75,41 @@ def fit_surface(
     dtype = working_dtype(*arrays[:3])
     names = tuple(FAMILIES) if family == "best" else (family,)
     surface: Surface = _fit(names, loss, *(each.astype(dtype) for each in arrays))
-    if not is_traced(surface) and not surface.converged:
-        warnings.warn(
-            "the fit did not converge: the grid may not determine a surface", stacklevel=2
-        )
+    if not is_traced(surface):
+        for doubt in _doubts(surface):
+            warnings.warn(doubt, stacklevel=2)
     return surface
 
 
+def _doubts(surface: Surface) -> Iterator[str]:
+    if not surface.converged:
+        yield "the fit did not converge: the grid may not determine a surface"
+    if surface.scores.r2 < 0.5:
+        yield (
+            f"the fit is poor, with R² {surface.scores.r2:.2f}: a surface starts from zero, and "
+            "rises with both intensities"
+        )
+    grid = np.asarray(surface.probability)
+    for name, along in (("im1", grid), ("im2", grid.T)):
+        between_ends = (along > 0) & (along < 1) & (np.diff(along, axis=0, prepend=0) != 0)
+        if between_ends.any(1).sum() < 2:
+            yield (
+                f"the grid does not resolve the rise with {name}, so that hazard's parameters, "
+                "and the surface between the grid's points, are arbitrary"
+            )
+
+
 def _arrays(im1: Any, im2: Any, probability: Any, samples: Any, domain: Any) -> tuple[Any, ...]:
-    im1, im2 = as_floats(im1, "im1"), as_floats(im2, "im2")
-    probability = as_floats(probability, "probability")
+    def floats(value: Any, name: str) -> Any:
+        # Under a caller's jit, even a constant JAX array would be traced by indexing it.
+        array = as_floats(value, name)
+        return array if is_traced(array) else np.asarray(array)
+
+    im1, im2, probability = (
+        floats(im1, "im1"),
+        floats(im2, "im2"),
+        floats(probability, "probability"),
+    )
     if im1.ndim != 1 or im2.ndim != 1 or probability.shape != (im1.size, im2.size):
         raise ValueError(
             f"im1 and im2 must be 1-D axes, and probability their grid [im1, im2]; their shapes "
@@ -95,10 +120,10 @@ def _arrays(im1: Any, im2: Any, probability: Any, samples: Any, domain: Any) -> 
             f"five parameters need a grid of at least 2 × 3 cells, and the most is {MOST_CELLS:,}; "
             f"probability has shape {probability.shape}"
         )
-    samples = as_floats(1 if samples is None else samples, "samples")
+    samples = floats(1 if samples is None else samples, "samples")
     if samples.shape not in ((), probability.shape, (im1.size, 1), (1, im2.size)):
         raise ValueError(f"samples must be one number or a grid, but has shape {samples.shape}")
-    domain = as_floats([im1[-1], im2[-1]] if domain is None else domain, "domain")
+    domain = floats([im1[-1], im2[-1]] if domain is None else domain, "domain")
     if domain.shape != (2,):
         raise ValueError(f"domain must hold two intensities, but has shape {domain.shape}")
     return im1, im2, probability, samples, domain
@@ -112,7 +137,9 @@ def _requirements(
     yield between("probability", probability, 0, 1)
     yield positive("samples", samples)
     for end, axis in zip(domain, (im1, im2), strict=True):
-        yield Requirement("domain", end, (end >= axis[-1]) & (end < np.inf), "cover the axes")
+        yield Requirement(
+            "domain", end, (end >= axis[-1] * (1 - 1e-6)) & (end < np.inf), "cover the axes"
+        )
 
 
 @partial(jax.jit, static_argnums=(0, 1))

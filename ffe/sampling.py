@@ -157,8 +157,12 @@ def _moments(
 
 
 def _pairs(correlation: Any) -> tuple[tuple[str, str, float], ...]:
-    if isinstance(correlation, Mapping):
+    if isinstance(correlation, Mapping) and all(isinstance(key, tuple) for key in correlation):
         correlation = [(*names, value) for names, value in correlation.items()]
+    if not isinstance(correlation, list | tuple):
+        raise ValueError(
+            f'correlation must be like [["dead_load", "mass", 0.8]], got {correlation!r}'
+        )
     pairs: dict[tuple[str, str], float] = {}
     for entry in correlation:
         if len(entry) != 3 or entry[0] == entry[1] or not {*entry[:2]} <= {*_LOGNORMAL}:

@@ -27,5 +27,6 @@ def score(predicted: Any, observed: Any) -> Scores:
         raise ValueError(f"cannot score shape {predicted.shape} against {observed.shape}")
     error, variance = xp.abs(predicted - observed), observed.var()
     square = xp.mean(error**2)
-    r2 = xp.where(variance > 0, 1 - square / xp.where(variance > 0, variance, 1), xp.nan)
+    varies = observed.max() > observed.min()
+    r2 = xp.where(varies, 1 - square / xp.where(varies, variance, 1), xp.nan)
     return Scores(r2[()], xp.sqrt(square), error.mean(), error.max())

@@ -18,7 +18,14 @@ from ffe.boundaries import edges
 from ffe.checks import between, intensities, whole
 from ffe.scores import score
 from ffe.trees import Trees
-from jaxmlper.arrays import Requirement, as_floats, enforce, is_traced, namespace, positive
+from jaxmlper.arrays import (
+    Requirement,
+    as_floats,
+    enforce,
+    is_traced,
+    namespace,
+    positive,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,7 +68,7 @@ def synthesize(
     )
     if first.size * second.size > MOST_CELLS:
         raise ValueError(f"the grid would have more than {MOST_CELLS:,} cells")
-    if not isinstance(method, Trees) and method not in METHODS:
+    if not isinstance(method, Trees) and not (isinstance(method, str) and method in METHODS):
         raise ValueError(f"method must be one of {list(METHODS)} or trained trees, got {method!r}")
     xp, column = namespace(first, second), first[:, None]
     if isinstance(method, Trees) or method == "trees":
@@ -83,15 +90,22 @@ def score_synthesis(
 ) -> pd.DataFrame:
     """Score both methods against a simulated grid, from that grid's own boundaries.
 
-    The rows cover all cells, and those with 0.05 < P < 0.95 alone. `noise` is the root-mean-square
+    The rows cover all cells; those with 0.05 < P < 0.95; and of these, the ones where both
+    hazards do damage alone, since the rest are copies of an input. `noise` is the root-mean-square
     standard error of those cells, if `samples` gives the trials behind them.
     """
     import pandas as pd
 
-    grid = np.asarray(probability, float)
+    grid = np.asarray(as_floats(probability, "probability"), float)
+    if grid.ndim != 2:
+        raise ValueError(f"probability must be a grid, but has shape {grid.shape}")
+    enforce(
+        [between("probability", grid, 0, 1), positive("samples", 1 if samples is None else samples)]
+    )
     variance = grid * (1 - grid) / (np.nan if samples is None else np.asarray(samples))
     subsets = {"all": np.ones(grid.shape, bool), "0.05 < P < 0.95": (grid > 0.05) & (grid < 0.95)}
     boundaries = edges(grid)
+    subsets["and both hazards act"] = subsets["0.05 < P < 0.95"] & (np.outer(*boundaries) > 0)
     return pd.DataFrame(
         {"cells": subset, "count": cells.sum(), "method": name}
         | score(synthesize(*boundaries, method)[cells], grid[cells])._asdict()

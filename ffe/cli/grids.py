@@ -28,10 +28,17 @@ class Grid(NamedTuple):
 
 
 def add_fire_options(parser: Any) -> None:
-    parser.add_argument("--fire", choices=list(FIRES), help="this fire model, with its defaults")
+    parser.add_argument(
+        "--fire", choices=list(FIRES), help="change to this model, with its defaults"
+    )
     parser.add_argument(
         "--fire-load", type=float, nargs="+", metavar="Q", help="in MJ per m² of floor"
     )
+
+
+def chosen_fire(options: Namespace, own: Any) -> Any:
+    """Naming the model that a file already has keeps the file's compartment and protection."""
+    return own if options.fire is None or isinstance(own, FIRES[options.fire]) else options.fire
 
 
 def add_options(parser: Any) -> None:
@@ -64,7 +71,7 @@ def load(options: Namespace) -> Grid:
         raise ValueError("--columns is for a table, not a study")
     study = ffe.example_study() if options.grid == EXAMPLE else ffe.load_study(options.grid)
     if other_fire:
-        study = study.with_fire(options.fire, options.fire_load)
+        study = study.with_fire(chosen_fire(options, study.plan.fire), options.fire_load)
     if study.failed_runs:
         print(f"Note: {study.describe_failures()}")
     probability, (_, decided) = study.exceedance(options.state), study.counts(options.state)

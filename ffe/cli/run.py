@@ -5,10 +5,10 @@ from importlib.resources import files
 from pathlib import Path
 
 import ffe
-from ffe.cli.grids import EXAMPLE, add_fire_options
+from ffe.cli.grids import EXAMPLE, add_fire_options, chosen_fire
 from jaxmlper.cli import output
 
-_OVERRIDES = ("sa_g", "fire_load", "fire", "samples", "seed", "backend", "workers", "timeout")
+_OVERRIDES = ("sa_g", "fire_load", "samples", "seed", "backend", "workers", "timeout")
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -31,6 +31,7 @@ def run(options: Namespace) -> int:
     path = Path(str(example if options.frame == EXAMPLE else options.frame))
     settings = ffe.read_settings(path)
     settings |= {key: value for key in _OVERRIDES if (value := getattr(options, key)) is not None}
+    settings["fire"] = chosen_fire(options, settings.get("fire", "parametric"))
     if options.error is not None:
         settings["samples"] = ffe.Precision(options.error)
     for key in ("sa_g", "fire_load"):

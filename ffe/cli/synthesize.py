@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -39,6 +38,8 @@ def run(options: Namespace) -> int:
     if given not in ([True, False, False], [False, True, True]):
         raise ValueError("pass either a grid, or both --first and --second")
     if options.grid is None:
+        if options.fire or options.fire_load or options.columns or options.state != "complete":
+            raise ValueError("--fire, --fire-load, --state and --columns need a grid, not curves")
         grid, labels = None, ("First intensity", "Second intensity")
         (im1, p_first), (im2, p_second) = (
             _curve(x, options) for x in (options.first, options.second)
@@ -46,6 +47,8 @@ def run(options: Namespace) -> int:
         inputs = [Path(x[0]) for x in (options.first, options.second) if len(x) == 1]
     else:
         grid, inputs = grids.load(options), grids.inputs(options)
+        if min(grid.probability.shape) < 2:
+            raise ValueError("the grid needs at least two values of each intensity")
         im1, im2, labels, (p_first, p_second) = (
             grid.im1,
             grid.im2,
@@ -55,7 +58,7 @@ def run(options: Namespace) -> int:
     made = {method: ffe.synthesize(p_first, p_second, method) for method in METHODS}
     output.claim(options, ["synthesis.csv", "figure9.png", *(_COMPARISON if grid else [])], inputs)
     columns = dict(zip(("im1", "im2"), np.meshgrid(im1, im2, indexing="ij"), strict=True)) | made
-    curves = [_fitted(im1, p_first), _fitted(im2, p_second)]
+    curves = [lognormal(im1, p_first), lognormal(im2, p_second)]
     tables, figures = (
         {},
         {"figure9.png": plot.plot_synthesis(im1, im2, made["trees"], curves, labels)},
@@ -87,11 +90,3 @@ def _curve(words: list[str], options: Namespace) -> tuple[np.ndarray, np.ndarray
     curve = jf.LognormalFragility(median=[median], dispersion=dispersion)
     axis = ffe.curve_axis(curve)
     return axis, np.asarray(curve.exceedance(axis))[:, 0]
-
-
-def _fitted(im: np.ndarray, probability: np.ndarray) -> Any:
-    """The figure does without a lognormal where the curve has none."""
-    try:
-        return lognormal("", im, probability)
-    except ValueError:
-        return None

@@ -71,6 +71,15 @@ def test_without_opensees_run_gives_the_install_command_and_the_rest_works(
     assert pd.read_csv("output/scores.csv").rmse[0] == pytest.approx(rmse, rel=1e-3)
 
 
+def test_naming_a_studys_own_fire_model_keeps_its_protection():
+    fire = ffe.ParametricFire(protection=ffe.Protection(0.012))
+    study = ffe.example_study().with_fire(fire)
+    study.save("coated.npz")
+    assert main(["fit", "coated.npz", "--fire", "parametric"]) == 0
+    found = pd.read_csv("output/fit.csv").probability
+    np.testing.assert_allclose(found, study.probability.ravel(), atol=1e-6)
+
+
 def test_a_shuffled_european_table_gives_the_studys_fit():
     study = ffe.example_study()
     study.to_frame().sample(frac=1, random_state=0).to_csv(

@@ -72,6 +72,7 @@ def test_equation_1_is_as_good_as_curve_fit_and_the_scores_are_true(seed):
 
 @pytest.mark.filterwarnings("ignore:the fit did not converge")
 @pytest.mark.parametrize("family", ["equation1", "best"])
+@pytest.mark.filterwarnings("ignore:the fit is poor", "ignore:the grid does not resolve")
 def test_any_grid_gives_a_rising_surface_of_probabilities(family):
     random, step = np.random.default_rng(0), np.maximum(SA[:, None] > 3, LOAD > 500)
     grids = [
@@ -107,12 +108,25 @@ def test_the_binomial_fit_maximises_the_likelihood():
     )
 
 
-def test_a_batch_equals_single_fits_and_a_bad_grid_spoils_only_itself():
+@pytest.mark.parametrize("family", ["equation1", "gumbel"])
+def test_a_batch_equals_single_fits_and_a_bad_grid_spoils_only_itself(family):
     grids = np.stack([simulated(0), simulated(1), 2 * simulated(2)])
-    batch = jax.vmap(lambda grid: ffe.fit_surface(SA, LOAD, grid, "equation1"))(grids)
-    single = ffe.fit_surface(SA, LOAD, grids[1], "equation1")
+    axes = jnp.asarray(SA), jnp.asarray(LOAD)
+    batch = jax.jit(jax.vmap(lambda grid: ffe.fit_surface(*axes, grid, family)))(grids)
+    single = ffe.fit_surface(SA, LOAD, grids[1], family)
     assert batch[1](2.0, 500.0) == pytest.approx(float(single(2.0, 500.0)), abs=1e-3)
     assert batch.converged.tolist() == [True, True, False] and np.isnan(batch[2](2.0, 500.0))
+
+
+@pytest.mark.filterwarnings("ignore:the fit did not converge")
+def test_grids_that_determine_no_surface_say_so():
+    with pytest.warns(UserWarning, match="the fit is poor"):
+        ffe.fit_surface(SA, LOAD, 1 - simulated(0))
+    step = np.maximum(SA[:, None] > 0, lognormal(LOAD, 900, 0.3))
+    with pytest.warns(UserWarning, match="does not resolve the rise with im1"):
+        ffe.fit_surface(SA, LOAD, step)
+    edges = ffe.example_study().boundaries("slight")
+    assert edges.first is None and edges.second.median < 400
 
 
 def test_gradients_agree_with_finite_differences():

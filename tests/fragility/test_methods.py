@@ -146,6 +146,7 @@ def test_groups_are_partly_pooled_and_exported():
     np.testing.assert_allclose(summary["mean"][:3], [0.175, 0.25, 0.35], rtol=0.08)
 
 
+@pytest.mark.filterwarnings("ignore:.*steps diverged")
 def test_steep_curves_sample_well():
     wind, random = jf.LognormalFragility([60, 66], 0.1), np.random.default_rng(0)
     observed = simulated(wind, random.uniform(45, 75, 120), random, group=np.arange(120) % 3)
