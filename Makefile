@@ -5,6 +5,8 @@ EXTRAS_demo =
 EXTRAS_test = [opensees,test]
 EXTRAS_lint = [lint]
 EXTRAS_benchmark = [opensees,benchmark]
+# The linters only read the dependencies, so compiling those would be wasted.
+PIP_lint = --no-compile
 BENCHMARKS = throughput single_run gradients spectra million_runs accuracy \
 	fragility_speed fragility_sampler fragility_coverage fragility_laquila \
 	ffe_realisation ffe_shortcut ffe_fitting ffe_memory ffe_convergence
@@ -28,5 +30,5 @@ benchmark: .venv-benchmark/installed
 
 .venv-%/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-$*
-	.venv-$*/bin/python -m pip install --quiet --constraint constraints.txt --editable '.$(EXTRAS_$*)'
+	.venv-$*/bin/python -m pip install --quiet $(PIP_$*) --constraint constraints.txt --editable '.$(EXTRAS_$*)'
 	touch $@

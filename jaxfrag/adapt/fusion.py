@@ -111,12 +111,16 @@ class Fused(nuts.Sampled):
         return [*super()._details(), f"Weights: {weights}", str(self.strengths)]
 
 
-def fusion(form: Form, rows: Rows, penalty: FusionPenalty) -> None:
+def fusion(form: Form, rows: Rows, penalty: FusionPenalty, centre: Array) -> None:
     """The penalties as a prior: the last one makes the weights Dirichlet."""
     import numpyro
     from numpyro.distributions import ImproperUniform, constraints
 
-    point = numpyro.sample("point", ImproperUniform(constraints.real, (), penalty.lower.shape))
+    # Data fix the vector, which would leave weights and deviations on a narrow, curved ridge. So
+    # the vector's offset from `centre` is sampled in place of the deviations; the Jacobian is 1.
+    free = numpyro.sample("free", ImproperUniform(constraints.real, (), penalty.lower.shape))
+    point = free.at[len(penalty.sources) :].add(centre - penalty.mean(free))
+    numpyro.deterministic("point", point)
     numpyro.factor("damage", log_likelihood(form, penalty.vector(point), rows) - penalty(point))
 
 
@@ -202,7 +206,7 @@ def fuse(
     shares, sampled, notes = penalty.weights(found.point), None, sweeps.warning(found.vector)
     if posterior:
         samples, diverging, diagnostics = nuts.sample(
-            fusion, form, (rows, penalty), (("point",),), draws, warmup, chains, seed
+            fusion, form, (rows, penalty, found.vector), (("free",),), draws, warmup, chains, seed
         )
         weights, drawn = penalty.weights(samples["point"]), penalty.vector(samples["point"])
         if observed.group_labels:
