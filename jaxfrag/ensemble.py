@@ -146,10 +146,10 @@ class Ensemble(AbstractFragility):
 
         return self._summary(inputs, limits)
 
-    def _keep(self, thresholds: np.ndarray) -> Self:
-        mapping = np.searchsorted(thresholds, np.arange(self.n_states))
-        draws = self.template.with_vector(self.draws)._keep(thresholds).vector
-        return replace(self, template=self.template._merged(mapping), draws=draws)
+    def _merged(self, mapping: np.ndarray) -> Self:
+        draws = self.template.with_vector(self.draws)._merged(mapping).vector
+        template = self.template._merged(mapping)
+        return replace(self, template=template, draws=draws, names=self.names.merged(mapping))
 
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd

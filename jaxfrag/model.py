@@ -113,9 +113,9 @@ class AbstractFragility(eqx.Module, Named):
     def _exceedance(self, inputs: Inputs) -> Array:
         """`[n, k]`, falling along the last axis."""
 
-    @abstractmethod
     def _keep(self, thresholds: np.ndarray) -> Self:
-        """The model with only these of its k curves."""
+        """The model with only these of its k curves. One made of others overrides `_merged`."""
+        raise NotImplementedError
 
     def _merged(self, mapping: np.ndarray) -> Self:
         kept = self._keep(np.flatnonzero(np.diff(mapping)))

@@ -17,29 +17,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Adapted(AbstractFragility):
-    """The result of a transfer: `model` for a new group, and `groups` for those that were seen.
-
-    What `model` has, such as `median` or `coefficients`, can be read from the result too.
-    """
-
+class _Wrapper(AbstractFragility):
     model: AbstractFragility
-    groups: Mapping[str, AbstractFragility]
     remarks: tuple[str, ...] = eqx.field(static=True)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "model":
-            raise AttributeError(name)
-        return getattr(self.model, name)
 
     @property
     def n_states(self) -> int:
         return self.model.n_states
-
-    @property
-    def needs(self) -> tuple[str, ...]:
-        every = [self.model, *self.groups.values()]
-        return tuple(dict.fromkeys(name for model in every for name in model.needs))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -48,6 +32,29 @@ class Adapted(AbstractFragility):
     @property
     def has_interval(self) -> bool:
         return self.model.has_interval
+
+    def _merged(self, mapping: np.ndarray) -> Self:
+        inner = {n: x._merged(mapping) for n, x in vars(self).items() if hasattr(x, "_merged")}
+        return replace(self, names=self.names.merged(mapping), **inner)
+
+
+class Adapted(_Wrapper):
+    """The result of a transfer: `model` for a new group, and `groups` for those that were seen.
+
+    What `model` has, such as `median` or `coefficients`, can be read from the result too.
+    """
+
+    groups: Mapping[str, AbstractFragility]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "model":
+            raise AttributeError(name)
+        return getattr(self.model, name)
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        every = [self.model, *self.groups.values()]
+        return tuple(dict.fromkeys(name for model in every for name in model.needs))
 
     def _by_group(self, inputs: Inputs, ask: Callable[[AbstractFragility, Inputs], Array]) -> Array:
         if inputs.group is None or not self.groups or not inputs.group.size:
@@ -70,11 +77,9 @@ class Adapted(AbstractFragility):
     def _interval(self, inputs: Inputs, level: float) -> Array:
         return self._by_group(inputs, lambda model, rows: model._interval(rows, level))
 
-    def _keep(self, thresholds: np.ndarray) -> Self:
-        mapping = np.searchsorted(thresholds, np.arange(self.n_states))
+    def _merged(self, mapping: np.ndarray) -> Self:
         groups = {label: model._merged(mapping) for label, model in self.groups.items()}
-        inner = {n: x._merged(mapping) for n, x in vars(self).items() if hasattr(x, "_merged")}
-        return replace(self, groups=groups, **inner)
+        return replace(super()._merged(mapping), groups=groups)
 
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd
@@ -89,12 +94,10 @@ class Adapted(AbstractFragility):
         return heading * bool(self.groups) + self.model._details()
 
 
-class Conditional(AbstractFragility):
+class Conditional(_Wrapper):
     """A model at one group and one value of each covariate: see `AbstractFragility.at`."""
 
-    model: AbstractFragility
     covariates: dict[str, Array]
-    remarks: tuple[str, ...] = eqx.field(static=True)
 
     def __init__(self, model: AbstractFragility, group: Any, covariates: Any) -> None:
         im = 1.0 if model.hazards == 1 else [1.0, 1.0]
@@ -108,18 +111,6 @@ class Conditional(AbstractFragility):
             model = model.groups.get(label, model.model)
         self.model = model
 
-    @property
-    def n_states(self) -> int:
-        return self.model.n_states
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.remarks + self.model.notes
-
-    @property
-    def has_interval(self) -> bool:
-        return self.model.has_interval
-
     def _completed(self, inputs: Inputs) -> Inputs:
         ones = np.ones(len(inputs.im))
         return Inputs(inputs.im, {name: value * ones for name, value in self.covariates.items()})
@@ -132,10 +123,6 @@ class Conditional(AbstractFragility):
 
     def _interval(self, inputs: Inputs, level: float) -> Array:
         return self.model._interval(self._completed(inputs), level)
-
-    def _keep(self, thresholds: np.ndarray) -> Self:
-        mapping = np.searchsorted(thresholds, np.arange(self.n_states))
-        return replace(self, model=self.model._merged(mapping))
 
     def to_frame(self) -> pd.DataFrame:
         return self.model.to_frame()

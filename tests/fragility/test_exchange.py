@@ -252,7 +252,7 @@ def test_lognormals_keep_their_parameters(through, format, seed):
 @pytest.mark.parametrize("format", SUFFIXES)
 def test_groups_covariates_and_clamps_carry_over(through, format):
     aged = jf.LognormalFragility([0.2, 0.5], 0.6, coefficients={"age": 0.02}, **PGA)
-    adapted = Adapted(LOGNORMAL.names, LOGNORMAL, {"old town": aged}, ())
+    adapted = Adapted(names=LOGNORMAL.names, model=LOGNORMAL, groups={"old town": aged}, remarks=())
     models = {"new": adapted, "old": adapted.at("old town", {"age": 30})}
     for limit in (0.01, 0.1):
         clamp = {"im_range": (0.05, 1.0), "no_damage_limit": limit}

@@ -111,7 +111,7 @@ def test_groups_covariates_and_draws():
     template = jf.LognormalFragility([0.3, 0.9], 0.5, coefficients={"age": 0.01})
     draws = template.vector + np.random.default_rng(0).normal(size=(50, 4)) * [0.2, 0.1, 0.1, 0]
     ensemble = jf.Ensemble(template, draws)
-    model = Adapted(MODEL.names, MODEL, {"town": ensemble}, ())
+    model = Adapted(names=MODEL.names, model=MODEL, groups={"town": ensemble}, remarks=())
     each = ensemble.parameters
     exact = closed_form(each["median"] * np.exp(-0.2), each["dispersion"])
     arguments, site = (model, COARSE, power_law(COARSE)), {"group": "town"}
