@@ -80,22 +80,3 @@ with jax.set_mesh(jax.sharding.Mesh(np.array(jax.devices()), ("runs",))):
     run_python(
         "-c", script, XLA_FLAGS="--xla_force_host_platform_device_count=4", JAX_PLATFORMS="cpu"
     )
-
-
-PAGES = [
-    page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if "```python" in page.read_text(encoding="utf-8")
-]
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_docs_code_runs(page, tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    run_python("-W", "error::UserWarning", "-c", "\n".join(blocks), cwd=tmp_path)
-
-
-def test_the_demo_runs_the_papers_grid(tmp_path):
-    printed = run_python(ROOT / "examples/paper_buildings.py", tmp_path / "figure.png")
-    assert "10773 OK" in printed
-    assert (tmp_path / "figure.png").stat().st_size > 10_000

@@ -13,7 +13,7 @@ from jaxmlper.dynamics.shear_building import PAPER_FLOOR_MASS, ShearBuilding
 from jaxmlper.identify.chain import log_frequencies
 from jaxmlper.identify.posterior import Hypothesis, Known, Posterior
 
-# Medians and log deviations, or uniform ranges. docs/prediction.md gives their grounds.
+# Medians and log deviations, or uniform ranges. The manual gives their grounds.
 YIELD_DRIFT_RATIO, HARDENING = (0.004, 0.5), (0.02, 0.3)
 STRONG_MOTION_FREQUENCY = (0.70, 0.95)
 SLIP_DRIFT_RATIO = (1e-4, 0.8)
