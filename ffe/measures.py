@@ -53,7 +53,8 @@ class Cases(NamedTuple):
 
     def realisations(self, design: Design) -> list[Realisation]:
         frame, sa_g = _rebuilt(design.frame), number("sa_g", design.sa_g, 0, MOST_SA_G, "g")
-        frame.periods()
+        if not self.motions:
+            frame.periods()  # Refuses a frame that cannot stand, as a `Suite` does.
         if not np.all(design.damping >= 0):
             raise ValueError(f"damping must not be negative, but is {np.min(design.damping):g}")
         suite = Suite(frame, self.motions, self.solver, self.period) if self.motions else None

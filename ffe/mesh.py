@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import equinox as eqx
 import numpy as np
 
 from ffe.steel import Steel
+from jaxfrag.arrays import replace
 from jaxmlper.arrays import STANDARD_GRAVITY, namespace, summed_at
 
 if TYPE_CHECKING:
@@ -68,8 +68,7 @@ class Mesh(NamedTuple):
         )
 
     def varied(self, load_factor: Any, mass_factor: Any, strength_factor: Any) -> Mesh:
-        strength = self.steel.yield_strength * strength_factor
-        steel = eqx.tree_at(lambda steel: steel.yield_strength, self.steel, strength)
+        steel = replace(self.steel, yield_strength=self.steel.yield_strength * strength_factor)
         return self._replace(
             load=self.load * load_factor, mass=self.mass * mass_factor, steel=steel
         )

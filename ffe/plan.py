@@ -76,8 +76,8 @@ def check_fire_in_time(backend: str, limits: Limits) -> None:
 def exposures_of(plan: Plan, opening: float) -> tuple[Exposure, ...]:
     """One for each fire load, in the solver's steps."""
     assert isinstance(plan.fire, ParametricFire)
-    whole = (plan.fire.exposure(plan.frame, load, opening) for load in plan.fire_load)
-    return tuple(each.in_steps(plan.solver.temperature_step) for each in whole)
+    fires = (plan.fire.exposure(plan.frame, load, opening) for load in plan.fire_load)
+    return tuple(each.in_steps(plan.solver.temperature_step) for each in fires)
 
 
 class Sequences:
@@ -86,13 +86,14 @@ class Sequences:
     def __init__(self, plan: Plan, motions: Sequence[jm.GroundMotion]) -> None:
         self.plan, self.suite = plan, Suite(plan.frame, motions, plan.solver, plan.period)
         self.mesh = plan.frame.mesh(plan.solver.elements)
-        # A sample's intensities come one after another, and share its fires.
+        # A sample's intensities come one after another, and share its mesh and its fires.
+        self._varied = lru_cache(1)(self.mesh.varied)
         self._exposures = lru_cache(1)(partial(exposures_of, plan))
 
     def realisation(self, samples: Samples, sa: int, sample: int) -> Realisation:
         """At the indices of an earthquake intensity and of a sample."""
-        one = Samples(*(values[sample].item() for values in samples))
-        mesh = self.mesh.varied(one.dead_load, one.mass, one.yield_strength)
-        shaking = self.suite.shaking(one.record, self.plan.sa_g[sa], one.damping, one.mass)
-        exposures = self._exposures(one.opening_factor) if self.plan.fire.in_time else ()
-        return Realisation(mesh, shaking, self.plan.limits, self.plan.solver, exposures=exposures)
+        plan, one = self.plan, Samples(*(values.item(sample) for values in samples))
+        mesh = self._varied(one.dead_load, one.mass, one.yield_strength)
+        shaking = self.suite.shaking(one.record, plan.sa_g.item(sa), one.damping, one.mass)
+        exposures = self._exposures(one.opening_factor) if plan.fire.in_time else ()
+        return Realisation(mesh, shaking, plan.limits, plan.solver, exposures=exposures)

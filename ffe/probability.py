@@ -17,7 +17,7 @@ from ffe.fire import Fire, as_fire
 from ffe.frame import Frame
 from ffe.limits import Limits, state_index
 from ffe.measures import Cases, Design, measure
-from ffe.outcome import Outcome, Status
+from ffe.outcome import Outcome, Phase, Status
 from ffe.sampling import MOST_SAMPLES, Uncertainty
 from ffe.shaking import MOST_SA_G, checked_period
 from ffe.solver import Solver
@@ -114,7 +114,8 @@ def _step(x: Any) -> Any:
 
 
 def _check(limits: Limits, solver: Solver, frame: Frame, outcomes: list[Outcome]) -> None:
-    check_standing(frame, limits, solver)
+    if any(each.phase == Phase.GRAVITY for each in outcomes):
+        check_standing(frame, limits, solver)
     count = sum(each.status != Status.OK for each in outcomes)
     message = f"{count} of {len(outcomes)} runs did not finish"
     if count > _MOST_UNFINISHED * len(outcomes):

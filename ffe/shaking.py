@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -17,8 +18,10 @@ from ffe.solver import Solver
 from jaxmlper.arrays import STANDARD_GRAVITY
 
 MOST_SA_G = 50
+# The share by which trimming may change a record's Sa.
 _MOST_CHANGE = 0.02
 _LADDER = 1.5
+_MOST_SCALED = 2048
 
 
 class Suite:
@@ -51,19 +54,21 @@ class Suite:
             raise ValueError(f"motion {psa.argmin()} is all zeros, so it cannot be scaled")
         # A record's quiet ends can hold the long waves that a tall frame answers to.
         harmless = np.abs(trimmed_psa / psa - 1) <= _MOST_CHANGE
-        self.accel = [
+        self.accel = accel = [
             np.asarray((trimmed if cut else whole)[index].accel, float)
             * STANDARD_GRAVITY
             / psa[index]
             for index, cut in enumerate(harmless)
         ]
+        # Many samples take the same record at the same intensity, and share its array.
+        self._scaled = lru_cache(_MOST_SCALED)(lambda record, sa_g: accel[record] * sa_g)
 
     def shaking(self, record: int, sa_g: float, damping: float, mass: float = 1) -> Shaking | None:
         """Damping is set at the first and third modes, of the frame with its mass factor."""
         if not sa_g:
             return None
-        periods = damped_periods(self.periods * np.sqrt(mass))
-        return Shaking(self.accel[record] * sa_g, self.dt, damping, periods)
+        periods = damped_periods(self.periods * math.sqrt(mass))
+        return Shaking(self._scaled(record, sa_g), self.dt, damping, periods)
 
 
 def damped_periods(periods: Any) -> tuple[Any, Any]:

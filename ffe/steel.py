@@ -82,15 +82,8 @@ class Steel(eqx.Module):
     def springs(self, temperature: Any) -> Springs:
         """Springs in parallel whose loading curve has its corners on that of figure 3.1."""
         xp = namespace(self, temperature)
-        modulus = self.elastic_modulus * _factor(_STIFFNESS, temperature)
-        limit = self.yield_strength * _factor(_PROPORTIONAL, temperature)
-        gain = self.yield_strength * strength_factor(temperature) - limit
-        span = YIELD_STRAIN - limit / modulus
-        room = span * modulus - 2 * gain
-        if not is_traced(room) and np.any(room <= 0):
-            raise ValueError(
-                f"EN 1993-1-2 has no curve for a yield strength of {self.yield_strength:g} Pa"
-            )
+        factors = (_factor(table, temperature) for table in (_STIFFNESS, _PROPORTIONAL, _STRENGTH))
+        modulus, gain, span, room = _elliptic_part(self, *factors)
         c = gain**2 / room
         knots = _KNOTS.reshape(-1, *[1] * xp.ndim(c))
         # The first corner is left out of the root, whose slope there is infinite in cold steel.
@@ -106,7 +99,7 @@ class Steel(eqx.Module):
 
     def check_curves(self) -> None:
         """The standard's curve fails first at 700 °C, and only for steel far too strong for it."""
-        self.springs(700.0)
+        _elliptic_part(self, _STIFFNESS[7], _PROPORTIONAL[7], _STRENGTH[7])
 
     def cold_springs(self) -> Springs:
         """At 20 °C the curve has one corner, so one spring is enough."""
@@ -126,6 +119,21 @@ class Steel(eqx.Module):
         """The half cycle that exhausts a fibre which has this Miner's sum."""
         left = self.fatigue_strain * (2 * np.maximum(1 - damage, 0)) ** -self.fatigue_exponent
         return np.maximum(left, 0.1 * self.yield_strength / self.elastic_modulus)
+
+
+def _elliptic_part(steel: Steel, stiffness: Any, proportional: Any, strength: Any) -> Any:
+    """Figure 3.1 from the proportional limit to 2%, for these reduction factors.
+
+    Returns the modulus, the stress gained, the strain spanned, and the denominator of its `c`.
+    """
+    modulus, limit = steel.elastic_modulus * stiffness, steel.yield_strength * proportional
+    gain, span = steel.yield_strength * strength - limit, YIELD_STRAIN - limit / modulus
+    room = span * modulus - 2 * gain
+    if not is_traced(room) and np.any(room <= 0):
+        raise ValueError(
+            f"EN 1993-1-2 has no curve for a yield strength of {steel.yield_strength:g} Pa"
+        )
+    return modulus, gain, span, room
 
 
 def _factor(table: np.ndarray, temperature: Any) -> Any:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Fires heated in one compiled call, which then serves a study of any size.
-_FIRES_AT_ONCE = 256
+_FIRES_ON_CPU, _FIRES_ON_ACCELERATOR = 256, 65_536
 
 
 class Study(eqx.Module):
@@ -200,7 +200,8 @@ AXIS_LABELS = ("Sa(T1) (g)", "Fire load (MJ/m²)")
 def peak_temperatures(plan: Plan, samples: Samples) -> np.ndarray:
     """`[sample, fire load]`, in float64 whatever the caller's precision."""
     opening, load = np.meshgrid(samples.opening_factor, plan.fire_load, indexing="ij")
-    chunks = -(-load.size // _FIRES_AT_ONCE), _FIRES_AT_ONCE
+    at_once = _FIRES_ON_CPU if jax.default_backend() == "cpu" else _FIRES_ON_ACCELERATOR
+    chunks = -(-load.size // at_once), at_once
     with jax.enable_x64(True):
         peaks = [
             np.asarray(plan.fire.peak_temperature(plan.frame, *chunk))
