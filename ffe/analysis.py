@@ -46,10 +46,17 @@ def run_sequence(
     Check the `status` of the outcome, or use `critical_temperature`, which raises instead.
 
     Args:
+        motion: One `GroundMotion`. Without it nothing shakes.
+        sa_g: The 5%-damped pseudo-acceleration to scale the motion to, in g.
+        damping: The Rayleigh ratio, at modes 1 and 3.
         period: At which Sa is measured, in s. By default the frame's first.
         heat_to: Uniform heating goes on until the frame fails or the steel reaches this °C.
         exposure: A fire in time instead, such as `ParametricFire().exposure(frame, 600)`.
         timeout: In s, for OpenSees.
+
+    >>> import ffe
+    >>> ffe.Limit(ffe.run_sequence(ffe.Frame.example()).limit).name
+    'EQUILIBRIUM'
     """
     if is_traced(frame, sa_g, damping):
         raise TypeError("an Outcome has no gradient: use critical_temperature or peak_drift")
@@ -77,6 +84,10 @@ def critical_temperature(frame: Frame, backend: str = DEFAULT_BACKEND, **sequenc
 
     With the JAX backend and uniform heating, `jax.grad` works with respect to all of the frame's
     numbers, `sa_g` and `damping`.
+
+    >>> import ffe
+    >>> print(round(float(ffe.critical_temperature(ffe.Frame.example())), -1))
+    740.0
     """
     if not is_traced(frame, sequence):
         outcome = run_sequence(frame, backend=backend, **sequence)

@@ -11,7 +11,8 @@ import jaxfrag as jf
 
 
 class Boundaries(NamedTuple):
-    """
+    """Each hazard's own fragility, from the edges of a grid.
+
     Attributes:
         first, second: Lognormal fits by maximum likelihood, with `median` and `dispersion`.
             None for an edge with no failures, no survivals or under two intensities above zero.

@@ -104,6 +104,7 @@ class ParametricFire(eqx.Module):
         return hottest_so_far(curve, jnp.asarray(factor), protection, jnp.asarray(time, float))
 
     def peak_temperature(self, frame: Frame, fire_load: Any, opening: Any = 1.0) -> Any:
+        """The hottest steel's peak in °C, for fire loads in MJ per m² of floor."""
         return self.steel_temperature(frame, fire_load, np.inf, opening)
 
     def exposure(self, frame: Frame, fire_load: float, opening: float = 1.0) -> Exposure:
@@ -156,6 +157,7 @@ class PaperFire(eqx.Module):
         self.opening_factor = number("opening_factor", opening_factor, *_OPENING_RANGE, "√m")
 
     def peak_temperature(self, frame: Frame, fire_load: Any, opening: Any = 1.0) -> Any:
+        """Equation 3, in °C, for fire loads in MJ/m²."""
         exponent = 0.01 * _checked(fire_load, opening) * self.opening_factor * jnp.asarray(opening)
         return jnp.maximum(-1325 * jnp.expm1(-exponent), AMBIENT)
 

@@ -28,6 +28,11 @@ class Protection(eqx.Module):
         density: In kg/m³.
         specific_heat: In J/(kg K).
         boxed: Boards around the section, instead of a coat along its contour.
+
+    >>> import ffe
+    >>> fire = ffe.ParametricFire(protection=ffe.Protection(thickness=0.012))
+    >>> bool(fire.peak_temperature(ffe.Frame.example(), 600.0) < 700)
+    True
     """
 
     thickness: float

@@ -26,6 +26,9 @@ class Limits(eqx.Module):
         strength: The paper's criterion is 0.8: a member fails when its weakest section keeps
             only that ratio of its cold, unbroken plastic moment. It is off by default, because
             it fails every frame by 491 °C, however light its load.
+
+    >>> np.round(Limits().drift_ratios(storeys=4), 3)
+    array([0.004, 0.008, 0.02 , 0.053])
     """
 
     drift: tuple[float, ...] | None

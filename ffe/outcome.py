@@ -27,6 +27,8 @@ class Status(IntEnum):
 
 
 class Phase(IntEnum):
+    """A part of the sequence, in the order in which they are run."""
+
     GRAVITY = 0
     EARTHQUAKE = 1
     FREE_VIBRATION = 2

@@ -20,7 +20,13 @@ class Scores(NamedTuple):
 
 
 def score(predicted: Any, observed: Any) -> Scores:
-    """R² is NaN if the observed values are all the same."""
+    """Score predicted probabilities against observed ones of the same shape.
+
+    R² is NaN if the observed values are all the same.
+
+    >>> print(f"{score(jnp.array([0.1, 0.9]), jnp.array([0.0, 1.0])).rmse:.2f}")
+    0.10
+    """
     xp = namespace(predicted, observed)
     predicted, observed = xp.asarray(predicted), xp.asarray(observed)
     if predicted.shape != observed.shape or not observed.size:

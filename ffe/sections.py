@@ -60,14 +60,17 @@ class WideFlange(eqx.Module):
 
     @property
     def web_depth(self) -> float:
+        """Between the flanges, in m."""
         return self.depth - 2 * self.flange_thickness
 
     @property
     def area(self) -> float:
+        """In m²."""
         return 2 * self.flange_width * self.flange_thickness + self.web_depth * self.web_thickness
 
     @property
     def plastic_modulus(self) -> float:
+        """About the strong axis, in m³."""
         offset, area = self.fibres()
         return cast(float, abs(offset) @ area)
 

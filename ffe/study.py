@@ -55,10 +55,12 @@ class Study(eqx.Module):
 
     @property
     def sa_g(self) -> np.ndarray:
+        """The earthquake intensities, in g."""
         return self.plan.sa_g
 
     @property
     def fire_load(self) -> np.ndarray:
+        """In MJ per m² of floor."""
         return self.plan.fire_load
 
     @property

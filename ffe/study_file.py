@@ -60,6 +60,10 @@ def load_study(path: str | os.PathLike[str]) -> Study:
 
 
 def example_study() -> Study:
-    """The simulated study of `Frame.example()`, made by `ffe run` from `ffe/data/example.toml`."""
+    """The simulated study of `Frame.example()`, made by `ffe run` from `ffe/data/example.toml`.
+
+    >>> example_study().probability.shape  # Sa, fire load
+    (11, 20)
+    """
     with as_file(files("ffe") / "data" / "example_study.npz") as path:
         return load_study(path)

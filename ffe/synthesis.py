@@ -93,6 +93,11 @@ def score_synthesis(
     The rows cover all cells; those with 0.05 < P < 0.95; and of these, the ones where both
     hazards do damage alone, since the rest are copies of an input. `noise` is the root-mean-square
     standard error of those cells, if `samples` gives the trials behind them.
+
+    >>> import ffe
+    >>> scores = ffe.score_synthesis(ffe.example_study().probability, samples=200)
+    >>> len(scores)  # two methods, on three sets of cells
+    6
     """
     import pandas as pd
 
@@ -117,7 +122,12 @@ def score_synthesis(
 
 
 def curve_axis(curve: Any, state: int | None = None, points: int = 50) -> np.ndarray:
-    """Even steps from zero to where a fragility curve reaches 99.9%."""
+    """Even steps from zero to where a fragility curve reaches 99.9%.
+
+    >>> from jaxfrag import LognormalFragility
+    >>> curve_axis(LognormalFragility([1.0], 0.4), points=4).round()
+    array([0., 1., 2., 3.])
+    """
     trial = np.geomspace(1e-6, 1e9, 3001)
     reached = _exceedance(curve, trial, state) >= 0.999
     if not reached.any():

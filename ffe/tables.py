@@ -30,7 +30,12 @@ _TABLES = ("version", "frame", "sections", "steel", "fire", "study", *_SETTINGS)
 
 
 def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Read a TOML file as keyword arguments of `run_monte_carlo`."""
+    """Read a TOML file as keyword arguments of `run_monte_carlo`.
+
+    >>> from importlib.resources import files
+    >>> read_settings(files("ffe") / "data" / "example.toml")["samples"]
+    200
+    """
     try:
         return from_tables(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
     except UnicodeDecodeError:

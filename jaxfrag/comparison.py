@@ -112,6 +112,12 @@ def compare(
         methods: names among "transfer", "fine_tune", "fuse", "reweight_source" and
             "fit_hierarchical"; or a dict whose values are those, or functions from training
             observations to a model. By default all that suit the sources, but the last.
+
+    >>> from jaxfrag import LognormalFragility, Observations
+    >>> observed = Observations([0.2, 0.2, 0.8, 0.8], [0, 1, 0, 1], count=[18, 2, 2, 18])
+    >>> table = compare(observed, [LognormalFragility([0.6], 0.5)], methods=["transfer"])
+    >>> bool(table["transfer"].log_loss < table["base rate"].log_loss)
+    True
     """
     observed, every = _prepared(observed, sources, methods, seed)
     held = held_out_counts(observed, folds, seed)

@@ -213,6 +213,11 @@ def bootstrap(
 
     `options` are those of `fit`. A resample that does not determine its curves is regularised as
     in `fit`, about a draw from the prior, and the notes count those.
+
+    >>> observed = Observations([0.2, 0.2, 0.8, 0.8], [0, 1, 0, 1], count=[80, 20, 20, 80])
+    >>> lower, upper = bootstrap(observed, 200).interval([0.4])
+    >>> bool(lower[0, 0] < 0.5 < upper[0, 0])
+    True
     """
     if not 2 <= replicates <= MOST_REPLICATES:
         raise ValueError(f"replicates must be from 2 to {MOST_REPLICATES:,}, not {replicates}")

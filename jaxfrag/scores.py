@@ -150,7 +150,13 @@ def predicted(model: AbstractFragility, observed: Observations) -> np.ndarray:
 
 
 def score(model: AbstractFragility, observed: Observations, *, seed: int = 0) -> Scores:
-    """Score a model on observations. To judge a method, use `compare`, which holds rows out."""
+    """Score a model on observations. To judge a method, use `compare`, which holds rows out.
+
+    >>> from jaxfrag import LognormalFragility, Observations
+    >>> observed = Observations([0.2, 0.2, 0.8, 0.8], [0, 1, 0, 1], count=[18, 2, 2, 18])
+    >>> print(f"{score(LognormalFragility([0.4], 0.54), observed).log_loss:.3f}")
+    0.325
+    """
     from jaxfrag.sources import aligned
 
     observed = aligned(observed, {"the model": model}).compressed()

@@ -137,6 +137,10 @@ def approximate(model: AbstractFragility, near: Observations | None = None) -> P
     """The lognormal curves with one dispersion that are closest to a model's, in log-loss.
 
     A model of two hazards gives the closest two-hazard form. `near` supplies the covariates.
+
+    >>> from jaxfrag import LogisticFragility
+    >>> approximate(LogisticFragility(["log(im)"], [3.0], intercept=0.0)).median.round(1)
+    array([1.])
     """
     if model.needs and near is None:
         raise ValueError(f"fix the covariates {list(model.needs)} first, with model.at(...)")

@@ -63,7 +63,14 @@ def whole_number(name: str, value: Any, least: int, most: int = 2**31 - 1) -> in
 
 
 class Requirement(NamedTuple):
-    """A condition on each element of an input."""
+    """A condition on each element of an input, as `AbstractLaw.requirements` yields them.
+
+    Attributes:
+        name: Of the input, for the error message.
+        value: The input.
+        met: Booleans of the same shape.
+        wording: Completes the message "name must ...", as "be positive" does.
+    """
 
     name: str
     value: Any

@@ -190,6 +190,11 @@ def fine_tune(
         criterion: what cross-validation judges by. The paper uses the weighted F1.
         bounds: a `(low, high)` for any of `model.log_entries` and the covariates.
         class_weights, calibrate: as in `fit`.
+
+    >>> from jaxfrag import LognormalFragility, Observations
+    >>> observed = Observations([0.2, 0.2, 0.8, 0.8], [0, 1, 0, 1], count=[18, 2, 2, 18])
+    >>> fine_tune(LognormalFragility([0.6], 0.5), observed, penalty=2.0).median.round(1)
+    array([0.4])
     """
     if criterion not in Validated._fields:
         raise ValueError(f"criterion must be one of {Validated._fields}, not {criterion!r}")

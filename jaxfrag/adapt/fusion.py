@@ -170,6 +170,12 @@ def fuse(
         sparsity: on Σ|Δ|.
         concentration: on −Σ log weight, which keeps the weights from settling on one source.
         posterior: sample with NUTS under the chosen penalties, and predict from the draws.
+
+    >>> from jaxfrag import LognormalFragility, Observations
+    >>> observed = Observations([0.2, 0.2, 0.8, 0.8], [0, 1, 0, 1], count=[18, 2, 2, 18])
+    >>> sources = {"near": LognormalFragility([0.35], 0.5), "far": LognormalFragility([2.0], 0.5)}
+    >>> fuse(sources, observed, size=4.0, sparsity=0.0, concentration=1.0).median.round(1)
+    array([0.4])
     """
     sources = named(sources)
     if not 1 <= len(sources) <= _MOST_SOURCES:

@@ -132,6 +132,12 @@ def reweight_source(
         penalty: L2, on the slopes of the standardised features.
         calibrate: correct the probabilities for the selection and the class weights.
         monotone: as in `fit`.
+
+    >>> from jaxfrag import Observations
+    >>> observed = Observations([0.2, 0.2, 0.8, 0.8], [0, 1, 0, 1], count=[18, 2, 2, 18])
+    >>> source = Observations([0.2, 0.2, 0.9, 0.9], [0, 1, 0, 1], count=[90, 10, 5, 95])
+    >>> reweight_source(source, observed).exceedance([0.4]).round(1)
+    array([[0.5]])
     """
     require_observations(source, "source")
     observed = aligned(observed, {"the source": source})

@@ -69,6 +69,13 @@ def write_fragility(
         options: `im_name` and `unit`, for models that lack them; for NRML, `tabulate`,
             `asset_category` and `loss_category`; for pelicun, `directional` and `demand_offset`;
             for IN-CORE, `hazard_type` and `inventory_type`.
+
+    >>> import tempfile, jaxfrag as jf
+    >>> model = jf.LognormalFragility([0.2, 0.5], 0.6, im_name="PGA", unit="g")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     jf.write_fragility({"masonry": model}, f"{folder}/models.xml")
+    ...     jf.read_fragility(f"{folder}/models.xml")["masonry"].median.round(3)
+    array([0.2, 0.5])
     """
     path = Path(path)
     format = (format or _SUFFIXES.get(path.suffix.lower(), "")).lower()

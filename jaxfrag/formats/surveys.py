@@ -30,6 +30,13 @@ def read_observations(
         sheet: a workbook's sheet. By default, the only one that has these columns.
         decimal: "." or ",", for a file whose own numbers leave that open.
         options: `n_states`, `state_names`, `im_name` and `unit`, as for `Observations`.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "survey.csv")
+    ...     _ = path.write_text("pga_g,damage\\n0.1,0\\n0.5,1")
+    ...     read_observations(path, im="pga_g", state="damage")
+    Observations(2 structures, pga (g), per state: 1, 1)
     """
     ims = listed(im)
     covariates = listed(covariates)

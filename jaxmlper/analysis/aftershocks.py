@@ -126,6 +126,12 @@ def aftershock_analysis(
     Args:
         aftershocks: One for each of `motions`. By default each record is followed by the one that
             is half the suite further on, which is usually of another earthquake.
+
+    >>> import jaxmlper as jm
+    >>> building = jm.ShearBuilding.uniform(2, 2.0, law=jm.Bilinear(0.01, 0.05))
+    >>> sequences = jm.aftershock_analysis(building, jm.far_field()[:4], [0, 1.0], [0.5, 1.0])
+    >>> sequences.probability([0.02]).shape  # mainshock, aftershock, limit
+    (2, 2, 1)
     """
     if is_traced(buildings):
         raise TypeError("aftershock_analysis cannot be traced or differentiated")

@@ -40,7 +40,8 @@ class Regression(NamedTuple):
 
 
 class Cloud(Analysis):
-    """
+    """Every run of a cloud analysis. Intensities are in g.
+
     Attributes:
         sa_g: `[scale, record]`.
         drift: The worst storey's peak drift ratio, `[building, scale, record]`. It is infinite
@@ -143,6 +144,11 @@ def cloud_analysis(
     """Run every building under every record, times each of `scales`.
 
     The runs must lie on both sides of each drift limit. `options` are those of `stripe_analysis`.
+
+    >>> import jaxmlper as jm
+    >>> building = jm.ShearBuilding.uniform(2, 2.0, law=jm.Bilinear(0.01, 0.05))
+    >>> jm.cloud_analysis(building, jm.far_field()[:12], scales=[1, 2]).drift.shape
+    (1, 2, 12)
     """
     trials, factors = prepare(buildings, motions, **options), np.ravel(as_floats(scales, "scales"))
     enforce([Requirement("scales", factors, (factors > 0) & (factors <= 100), "be from 0 to 100")])

@@ -27,7 +27,8 @@ _COLLAPSE = np.array([np.inf])
 
 
 class Incremental(Analysis):
-    """
+    """Each record's curve of drift against Sa in g, and its first collapse.
+
     Attributes:
         curves: Peak drift ratios at `search.sa_g`, `[building, record, step]`: -1 before the first
             step that was run, and infinite from the first collapse on.
@@ -127,6 +128,12 @@ def incremental_analysis(
     Args:
         tolerance: The width of each final bracket, as a share of its intensity.
         options: See `stripe_analysis`.
+
+    >>> import jaxmlper as jm
+    >>> building = jm.ShearBuilding.uniform(2, 2.0, law=jm.Bilinear(0.01, 0.05))
+    >>> analysis = jm.incremental_analysis(building, jm.far_field()[:12])
+    >>> analysis.capacity([0.01, 0.02]).shape  # in g: building, record, limit
+    (1, 12, 2)
     """
     if not (1.01 <= step <= 4 and 1e-4 <= tolerance <= 1):
         raise ValueError(

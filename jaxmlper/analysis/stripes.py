@@ -29,7 +29,8 @@ _LEAST_WIDTH, _FITS_AT_ONCE = 0.1, 64
 
 
 class Stripes(Analysis):
-    """
+    """Every run of a stripe analysis. `sa_g` holds the intensities, in g.
+
     Attributes:
         drift: The worst storey's peak drift ratio, `[building, intensity, record]`. It is infinite
             after a collapse, and NaN for a run that did not converge. It has no gradient.
@@ -150,6 +151,12 @@ def stripe_analysis(buildings: Buildings, motions: Motions, sa_g: Any, **options
             scatter: A `Scatter` of one building's properties.
             p_delta: True by default, whatever the buildings say.
             solver: As for `simulate`.
+
+    >>> import jaxmlper as jm
+    >>> building = jm.ShearBuilding.uniform(2, 2.0, law=jm.Bilinear(0.01, 0.05))
+    >>> stripes = jm.stripe_analysis(building, jm.far_field()[:12], sa_g=[0.5, 1.0, 1.5])
+    >>> stripes.drift.shape  # building, intensity, record
+    (1, 3, 12)
     """
     trials, stripes = prepare(buildings, motions, **options), intensities("sa_g", sa_g)
     shape = trials.shape[0], len(stripes), trials.shape[1]

@@ -43,6 +43,10 @@ def from_capacity_curve(
         pinch_force: As in `Pinching`.
         p_delta: Whether the curve includes P-delta. If not, the analyses add it.
         properties: Of `ShearBuilding`.
+
+    >>> building = from_capacity_curve(mass=[1e5], sd_m=[0.02, 0.1], sa_g=[0.3, 0.4])
+    >>> building.periods.round(2)
+    array([0.52])
     """
     frame = ShearBuilding(mass, 1e30, p_delta=p_delta, **properties)
     if frame.batch_shape or "law" in properties:

@@ -58,6 +58,10 @@ def cyclic(law: AbstractLaw, peaks: Any, *, stiffness: float = 1.0, steps: int =
         peaks: Displacements in m, with their signs.
         stiffness: Initial, in N/m.
         steps: From one peak to the next. Use 1 for a measured history.
+
+    >>> import jaxmlper as jm
+    >>> print(jm.cyclic(jm.Bilinear(0.01, 0.1), [0.03, -0.03], stiffness=1e6).force.max().round())
+    12000.0
     """
     if not isinstance(law, AbstractLaw):
         raise TypeError(f"law must be a law such as Bilinear(0.01, 0.1), got {law!r}")

@@ -135,6 +135,10 @@ def constant_strength_spectrum(
         damping: The ratio, at the initial stiffness.
         collapse_ductility: An oscillator collapses here, or where its backbone has lost all its
             strength if that is sooner.
+
+    >>> import jaxmlper as jm
+    >>> jm.constant_strength_spectrum(jm.far_field()[0], [0.5, 1.0], strength_ratio=4).sd.shape
+    (2,)
     """
     if (strength_ratio is None) == (yield_accel_g is None):
         raise ValueError("give the strength as either strength_ratio= or yield_accel_g=")
@@ -175,6 +179,10 @@ def constant_ductility_spectrum(
         collapse_ductility: Where an oscillator collapses.
         resolution: The share by which the search lowers the strength at each try. A range of
             strengths that reaches the ductility can be missed if it is narrower than this.
+
+    >>> import jaxmlper as jm
+    >>> jm.constant_ductility_spectrum(jm.far_field()[0], [0.5, 1.0], 4).ductility.round(1)
+    array([4., 4.])
     """
     if is_traced(motions, periods, ductility, law, damping, collapse_ductility):
         raise TypeError(

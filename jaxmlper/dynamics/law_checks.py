@@ -16,7 +16,11 @@ _TOLERANCE = 1e-6
 
 
 def check_law(law: AbstractLaw, reach: float) -> None:
-    """Cycle a law out to `reach` m, and raise a ValueError that names the first rule it breaks."""
+    """Cycle a law out to `reach` m, and raise a ValueError that names the first rule it breaks.
+
+    >>> import jaxmlper as jm
+    >>> jm.check_law(jm.Bilinear(0.01, 0.1), reach=0.05)
+    """
     enforce([positive("reach", reach)])
     # Irregular, so that no step lands on a corner, where the slope has two values.
     peaks = reach * np.geomspace(1e-3, 1, 40) * np.cos(2.4 * np.arange(-39, 1))

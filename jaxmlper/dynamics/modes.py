@@ -33,6 +33,7 @@ class Modes(eqx.Module):
 
     @property
     def periods(self) -> Array:
+        """In s, `[..., mode]`."""
         return 1 / self.frequencies
 
     def to_frame(self) -> pd.DataFrame:

@@ -82,6 +82,9 @@ class CentralDifference(AbstractSolver):
 
     Args:
         substeps: Steps per sample of the record. By default each run takes as many as it needs.
+
+    >>> CentralDifference(substeps=8)
+    CentralDifference(substeps=8)
     """
 
     beta = 0.0

@@ -75,6 +75,11 @@ def pushover(
         pattern: Floor forces in proportion to mass times the first `"mode"`, mass times height
             (`"triangular"`), or mass (`"uniform"`); or a list of them, at any scale.
         drift_ratio: Where to stop. By default, the building's `collapse_drift_ratio`.
+
+    >>> import jaxmlper as jm
+    >>> result = jm.pushover(jm.ShearBuilding([1e5, 1e5], 1e8, jm.Bilinear(0.01, 0.0)))
+    >>> round(float(result.base_shear.max())), result.critical_storey
+    (1000000, 1)
     """
     if not isinstance(building, ShearBuilding):
         raise TypeError(f"expected a ShearBuilding, got {type(building).__name__}")

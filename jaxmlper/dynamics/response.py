@@ -110,10 +110,12 @@ class Response(eqx.Module):
 
     @property
     def ok(self) -> jax.Array:
+        """Whether each run ended with `Status.OK`."""
         return self.status == Status.OK
 
     @property
     def collapsed(self) -> jax.Array:
+        """Whether each run ended with `Status.COLLAPSED`."""
         return self.status == Status.COLLAPSED
 
     @property

@@ -53,6 +53,12 @@ def calibrate(
         damping: A ratio in every mode, or `Rayleigh`. By default it is fitted, as is its kind.
         storey_height: In m: one number, or one per storey.
         mass: Of the mean floor, in kg. Accelerations cannot tell it.
+
+    >>> import jaxmlper as jm
+    >>> base = jm.far_field()[12]
+    >>> roof = jm.simulate(jm.ShearBuilding.uniform(1, 2.5), base).roof_accel  # simulated
+    >>> jm.calibrate([(base, jm.GroundMotion(roof, base.dt))], storeys=1).frequencies.round(1)
+    array([2.5])
     """
     if storeys is None:
         raise ValueError("calibrate needs the number of storeys")

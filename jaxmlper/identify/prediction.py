@@ -78,6 +78,8 @@ class Subjects:
 
 
 class Interval(NamedTuple):
+    """The bounds of a central interval, each with the shape and unit of what it bounds."""
+
     lower: Any
     upper: Any
 

@@ -38,7 +38,12 @@ SCORES = {
 
 
 def conformed(motion: GroundMotion, samples: int = SAMPLES) -> GroundMotion:
-    """The first `samples` of a motion at 100 Hz, with zeros after it if it is shorter."""
+    """The first `samples` of a motion at 100 Hz, with zeros after it if it is shorter.
+
+    >>> import jaxmlper as jm
+    >>> conformed(jm.far_field()[0]).accel.shape
+    (6000,)
+    """
     accel = np.asarray(motion.resampled(DT).accel)[..., :samples]
     missing = [(0, 0)] * (accel.ndim - 1) + [(0, samples - accel.shape[-1])]
     return GroundMotion(np.pad(accel, missing), DT, motion.name)

@@ -45,6 +45,9 @@ class Recipe:
         quantise: Whether images are rounded to 8 bits.
         mixed_precision: By default on a GPU or TPU, and not on a CPU.
         seed: Of the split, the order of the samples, the initial weights and dropout.
+
+    >>> Recipe().batch_size, Recipe.compact(steps=100).steps
+    (12, 100)
     """
 
     architecture: Architecture = Architecture()  # noqa: RUF009

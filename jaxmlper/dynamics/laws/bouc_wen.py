@@ -24,6 +24,10 @@ class BoucWen(AbstractLaw):
         hardening: α, the final stiffness over the initial, from 0 to 1.
         exponent: n, one number of at least 1. Larger is a sharper yield. It is compiled in, so it
             has no gradient, and whole numbers are fastest.
+
+    >>> import jaxmlper as jm
+    >>> print(jm.cyclic(jm.BoucWen(1.0, hardening=0.0), [1.0]).force[-1].round(2))  # tanh(1)
+    0.76
     """
 
     yield_displacement: Float[Array, "..."]

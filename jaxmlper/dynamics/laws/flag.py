@@ -19,6 +19,10 @@ class Flag(AbstractLaw):
         hardening: Stiffness of both plateaus over initial stiffness, from 0 to 1.
         dissipation: The flag's height, β: the drop in force between the plateaus over the yield
             force, from 0 (nonlinear elastic) to 1.
+
+    >>> import jaxmlper as jm
+    >>> jm.cyclic(jm.Flag(1.0, hardening=0.0), [3.0, 1.0, 0.0], steps=1).force.round(2)
+    array([0. , 1. , 0.5, 0. ])
     """
 
     yield_displacement: Float[Array, "..."]

@@ -69,6 +69,10 @@ class Clough(AbstractPeakOriented):
     Args:
         yield_displacement: Storey drift at first yield, in m.
         hardening: Post-yield stiffness over initial stiffness, from 0 to 1.
+
+    >>> import jaxmlper as jm
+    >>> jm.cyclic(jm.Clough(1.0, hardening=0.1), [3.0, -1.0], steps=1).force.round(2)
+    array([ 0. ,  1.2, -1. ])
     """
 
     yield_displacement: Float[Array, "..."]
@@ -116,6 +120,10 @@ class Pinching(AbstractPinched):
         pinch_displacement: How far reloading has gone at the pinch, from 0 to 1 (`pinchX`).
         pinch_force: The force there over that of the largest excursion (`pinchY`). With both at
             1 there is no pinch.
+
+    >>> import jaxmlper as jm
+    >>> jm.cyclic(jm.Pinching(1.0, cap_ductility=3.0), [3.0, 5.0], steps=1).force.round(2)
+    array([0. , 1.1, 0.9])
     """
 
     yield_displacement: Float[Array, "..."]
@@ -163,6 +171,10 @@ class Multilinear(AbstractPinched):
         strengths: For each of those corners, its force over the yield force.
         pinch_displacement: As in `Pinching`.
         pinch_force: As in `Pinching`.
+
+    >>> import jaxmlper as jm
+    >>> jm.cyclic(jm.Multilinear(1.0, [2.0, 4.0], [1.5, 0.5]), [2.0, 3.0], steps=1).force.round(2)
+    array([0. , 1.5, 1. ])
     """
 
     yield_displacement: Float[Array, "..."]

@@ -56,6 +56,10 @@ class StiffnessDrop(AbstractLaw):
     Args:
         yield_displacement: Storey drift at yield, in m.
         remaining: The share of the stiffness that is left afterwards.
+
+    >>> import jaxmlper as jm
+    >>> jm.cyclic(jm.StiffnessDrop(1.0), [2.0, 0.5], steps=1).force
+    array([0.  , 2.  , 0.25])
     """
 
     yield_displacement: Float[Array, "..."] = 0.0105  # type: ignore[assignment]

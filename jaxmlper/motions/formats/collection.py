@@ -58,6 +58,12 @@ def read_records(
 
     Raises:
         ValueError: A record is unreadable, or none is left. The message names them all.
+
+    >>> import tempfile, pathlib, jaxmlper as jm
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     jm.far_field()[0].to_frame().to_csv(pathlib.Path(folder, "first.csv"), index=False)
+    ...     [motion.name for motion in jm.read_records(folder)]
+    ['first']
     """
     if components not in COMPONENTS:
         raise ValueError(f"components must be one of {', '.join(COMPONENTS)}, got {components!r}")
