@@ -12,12 +12,12 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from _jaxquake.files import write_atomically
 from ffe.outcome import Outcome
 from ffe.plan import Plan
 from ffe.sampling import Samples
 from ffe.study import Study
 from ffe.tables import from_tables, to_tables
-from jaxfrag.files import write_atomically
 
 FORMAT_VERSION = 2
 

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from jaxfrag.arrays import replace
 from jaxfrag.folds import held_out_counts
 from jaxfrag.likelihood import require_possible
-from jaxfrag.methods import Methods, predictors
+from jaxfrag.methods import Methods, Predictor, predictors
 from jaxfrag.observations import Observations
 from jaxfrag.priors import generic_curves
 from jaxfrag.scores import Scores, exceedances
@@ -75,7 +75,7 @@ class LearningCurve:
         return f"Mean held-out log-loss\n{table.to_string(float_format='%.3f')}"
 
 
-def _prepared(observed: Observations, sources: Sources, methods: Methods, seed: int) -> Any:
+def prepared(observed: Observations, sources: Sources, methods: Methods, seed: int) -> Any:
     sources = named(sources)
     observed = aligned(observed, sources)
     if observed.count.sum() < _LEAST_STRUCTURES:
@@ -119,7 +119,13 @@ def compare(
     >>> bool(table["transfer"].log_loss < table["base rate"].log_loss)
     True
     """
-    observed, every = _prepared(observed, sources, methods, seed)
+    observed, every = prepared(observed, sources, methods, seed)
+    return cross_validated(observed, every, folds, seed)
+
+
+def cross_validated(
+    observed: Observations, every: dict[str, Predictor], folds: int, seed: int
+) -> Comparison:
     held = held_out_counts(observed, folds, seed)
     found: dict[str, list[Any]] = {name: [] for name in every}
     for count in tqdm(held, "Folds", disable=None, delay=2, leave=False):
@@ -151,7 +157,7 @@ def learning_curve(
     """
     import pandas as pd
 
-    observed, every = _prepared(observed, sources, methods, seed)
+    observed, every = prepared(observed, sources, methods, seed)
     if np.any(observed.count % 1) or repeats < 1:
         raise ValueError("a learning curve needs whole counts, and at least one repeat")
     held = np.concatenate([held_out_counts(observed, 5, seed + i) for i in range(0, repeats, 5)])

@@ -24,8 +24,6 @@ Methods: TypeAlias = Sequence[str] | Mapping[str, Method | str] | None
 Predictor: TypeAlias = Callable[[Observations, Observations], np.ndarray]
 """From training and test rows to the state probabilities of the test rows."""
 
-NAMES = ("transfer", "fine_tune", "fuse", "reweight_source", "fit_hierarchical")
-
 
 def _base_rate(train: Observations, test: Observations) -> np.ndarray:
     counts = train.state_counts + 0.5

@@ -66,6 +66,12 @@ def refuse_oversized(runs: int, bytes_per_run: int, advice: str) -> None:
         )
 
 
+def even_slices(count: int, most: int) -> list[slice]:
+    """The fewest slices of `count` items with at most `most` in each, as equal as can be."""
+    parts = -(-count // most)
+    return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
+
+
 def take(tree: Any, index: Any, shape: tuple[int, ...]) -> Any:
     """Index the leading axes of each leaf, which have `shape`, and never the axes after them."""
     xp = namespace(tree, index)

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 import ffe
+from _jaxquake.files import write_atomically
 from ffe.boundaries import edges
 from ffe.trees import Trees
-from jaxfrag.files import write_atomically
 from scripts.simulate_synthesis_frames import HELD_OUT_SAMPLES
 from scripts.synthesis_surfaces import load_surfaces
 

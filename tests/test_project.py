@@ -26,7 +26,12 @@ def test_imports_run_one_way(layer):
 
 
 @pytest.mark.parametrize(
-    "package, forbidden", [("jaxfrag", "jaxmlper|ffe"), ("jaxmlper", "jaxfrag|ffe")]
+    "package, forbidden",
+    [
+        ("_jaxquake", "jaxfrag|jaxmlper|ffe"),
+        ("jaxfrag", "jaxmlper|ffe"),
+        ("jaxmlper", "jaxfrag|ffe"),
+    ],
 )
 def test_packages_import_one_way(package, forbidden):
     for path in ROOT.glob(f"{package}/**/*.py"):

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
+from _jaxquake.dispatch import dispatch
 from ffe.cli import fit, run, synthesize
-from jaxmlper.cli.dispatch import dispatch
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     description = "Fragility surfaces for an earthquake followed by a fire."
-    return dispatch(
-        "ffe", description, {"run": run, "fit": fit, "synthesize": synthesize}, arguments
-    )
+    return dispatch("ffe", description, [run, fit, synthesize], arguments)

@@ -3,10 +3,12 @@
 from argparse import ArgumentParser, Namespace
 
 import ffe
+from _jaxquake import output
 from ffe.cli import grids
-from ffe.families import FAMILIES
-from ffe.fitting import LOSSES
-from jaxmlper.cli import output
+
+_FILES = ["parameters.csv", "fit.csv", "figure8.png"]
+FAMILIES = ("equation1", "gumbel")
+LOSSES = ("least_squares", "binomial")
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -23,18 +25,20 @@ def run(options: Namespace) -> int:
     import pandas as pd
 
     im1, im2, probability, samples, labels = grids.load(options)
-    output.claim(options, ["parameters.csv", "fit.csv", "figure8.png"], grids.inputs(options))
-    surface = ffe.fit_surface(im1, im2, probability, options.family, options.loss, samples=samples)
-    print(surface)
-    numbers = surface.parameters | surface.scores._asdict()
-    numbers |= {"im1_max": im1[-1], "im2_max": im2[-1]}
-    try:
-        print(boundaries := surface.boundaries())
-        for name, curve in (("first", boundaries.first), ("second", boundaries.second)):
-            numbers |= {f"{name}_median": curve.median, f"{name}_dispersion": curve.dispersion}
-    except ValueError as error:
-        print(f"Note: {error}")
-    row = {"family": surface.family} | {name: value.item() for name, value in numbers.items()}
-    tables = {"parameters.csv": pd.DataFrame([row]), "fit.csv": surface.to_frame()}
-    output.write(options.out, tables, {"figure8.png": surface.plot(labels)})
+    with output.claimed(options, _FILES, grids.inputs(options)) as results:
+        surface = ffe.fit_surface(
+            im1, im2, probability, options.family, options.loss, samples=samples
+        )
+        print(surface)
+        numbers = surface.parameters | surface.scores._asdict()
+        numbers |= {"im1_max": im1[-1], "im2_max": im2[-1]}
+        try:
+            print(boundaries := surface.boundaries())
+            for name, curve in (("first", boundaries.first), ("second", boundaries.second)):
+                numbers |= {f"{name}_median": curve.median, f"{name}_dispersion": curve.dispersion}
+        except ValueError as error:
+            print(f"Note: {error}")
+        row = {"family": surface.family} | {name: value.item() for name, value in numbers.items()}
+        tables = {"parameters.csv": pd.DataFrame([row]), "fit.csv": surface.to_frame()}
+        results.write(tables | {"figure8.png": surface.plot(labels)})
     return 0

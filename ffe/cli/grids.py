@@ -7,12 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import ffe
-from ffe.fire import FIRES
-from ffe.limits import DAMAGE_STATES
-from ffe.study import AXIS_LABELS
-from jaxfrag.formats.numerals import is_number
-from jaxfrag.formats.tables import read_table
 
+FIRES = ("parametric", "paper")
+DAMAGE_STATES = ("slight", "moderate", "extensive", "complete")
 EXAMPLE = "example"
 GRID_HELP = f"a study.npz, a CSV or Excel table with one row per cell, or '{EXAMPLE}'"
 
@@ -28,9 +25,7 @@ class Grid(NamedTuple):
 
 
 def add_fire_options(parser: Any) -> None:
-    parser.add_argument(
-        "--fire", choices=list(FIRES), help="change to this model, with its defaults"
-    )
+    parser.add_argument("--fire", choices=FIRES, help="change to this model, with its defaults")
     parser.add_argument(
         "--fire-load", type=float, nargs="+", metavar="Q", help="in MJ per m² of floor"
     )
@@ -38,7 +33,9 @@ def add_fire_options(parser: Any) -> None:
 
 def chosen_fire(options: Namespace, own: Any) -> Any:
     """Naming the model that a file already has keeps the file's compartment and protection."""
-    return own if options.fire is None or isinstance(own, FIRES[options.fire]) else options.fire
+    from ffe.fire import FIRES as models
+
+    return own if options.fire is None or isinstance(own, models[options.fire]) else options.fire
 
 
 def add_options(parser: Any) -> None:
@@ -62,11 +59,13 @@ def inputs(options: Namespace) -> list[Path]:
 
 
 def load(options: Namespace) -> Grid:
+    from ffe.study import AXIS_LABELS
+
     other_fire = options.fire is not None or options.fire_load is not None
     if options.grid != EXAMPLE and Path(options.grid).suffix.lower() != ".npz":
         if other_fire:
             raise ValueError("--fire and --fire-load need a study.npz, not a table")
-        return _from_table(options)
+        return _from_table(options, AXIS_LABELS)
     if options.columns:
         raise ValueError("--columns is for a table, not a study")
     study = ffe.example_study() if options.grid == EXAMPLE else ffe.load_study(options.grid)
@@ -80,6 +79,9 @@ def load(options: Namespace) -> Grid:
 
 def read_probabilities(path: str, columns: list[str], options: Namespace) -> Any:
     """Columns of intensities, and last of probabilities, with no cell missing or given twice."""
+    from jaxfrag.formats.numerals import is_number
+    from jaxfrag.formats.tables import read_table
+
     if len(set(columns)) < len(columns):
         raise ValueError(f"the columns must differ, got {columns}")
     table = read_table(path, columns, sheet=options.sheet, decimal=options.decimal, others=False)[
@@ -102,7 +104,7 @@ def read_probabilities(path: str, columns: list[str], options: Namespace) -> Any
     return table.sort_values(columns[:-1])
 
 
-def _from_table(options: Namespace) -> Grid:
+def _from_table(options: Namespace, labels: tuple[str, str]) -> Grid:
     first, second, values = columns = options.columns or [
         "sa_g",
         "fire_load_mj_m2",
@@ -116,5 +118,5 @@ def _from_table(options: Namespace) -> Grid:
         raise ValueError(
             f"{options.grid} is incomplete: no row has {first} {short:g} and {second} {absent:g}"
         )
-    labels = (first, second) if options.columns else AXIS_LABELS
+    labels = (first, second) if options.columns else labels
     return Grid(im1, im2, table[values].to_numpy().reshape(im1.size, im2.size), None, labels)

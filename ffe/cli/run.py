@@ -5,8 +5,8 @@ from importlib.resources import files
 from pathlib import Path
 
 import ffe
+from _jaxquake import output
 from ffe.cli.grids import EXAMPLE, add_fire_options, chosen_fire
-from jaxmlper.cli import output
 
 _OVERRIDES = ("sa_g", "fire_load", "samples", "seed", "backend", "workers", "timeout")
 
@@ -41,15 +41,14 @@ def run(options: Namespace) -> int:
             raise ValueError(
                 f"{key} is missing: put it in [study], or pass --{key.replace('_', '-')}"
             )
-    output.claim(options, ["study.npz", "surface.csv", "runs.csv"], [path])
     checkpoint = options.out / "checkpoint.sqlite"
-    try:
-        study = ffe.run_monte_carlo(**settings, checkpoint=checkpoint)
-    except TypeError as error:
-        raise ValueError(f"{path}: {error}") from None
-    study.save(options.out / "study.npz", overwrite=True)
-    print(f"Wrote {options.out / 'study.npz'}")
-    output.write(options.out, {"surface.csv": study.to_frame(), "runs.csv": study.runs()}, {})
+    with output.claimed(options, ["study.npz", "surface.csv", "runs.csv"], [path]) as results:
+        try:
+            study = ffe.run_monte_carlo(**settings, checkpoint=checkpoint)
+        except TypeError as error:
+            raise ValueError(f"{path}: {error}") from None
+        tables = {"surface.csv": study.to_frame(), "runs.csv": study.runs()}
+        results.write({"study.npz": study.save} | tables)
     print(f"First period {study.period:.3f} s. {study}")
     # Crashes and time-outs are tried again on resuming, so their checkpoint is worth keeping.
     if any(

@@ -7,12 +7,17 @@ import numpy as np
 
 import ffe
 import jaxfrag as jf
-from ffe.boundaries import edges, lognormal
+from _jaxquake import output
 from ffe.cli import grids
-from ffe.synthesis import METHODS
-from jaxmlper.cli import output
 
-_COMPARISON = ["scores.csv", "figure10.png", "figure11.png", "figure12.png"]
+_FILES = [
+    "synthesis.csv",
+    "scores.csv",
+    "figure9.png",
+    "figure10.png",
+    "figure11.png",
+    "figure12.png",
+]
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -33,6 +38,8 @@ def run(options: Namespace) -> int:
     import pandas as pd
 
     from ffe import plot
+    from ffe.boundaries import edges, lognormal
+    from ffe.synthesis import METHODS
 
     given = [each is not None for each in (options.grid, options.first, options.second)]
     if given not in ([True, False, False], [False, True, True]):
@@ -55,27 +62,31 @@ def run(options: Namespace) -> int:
             grid.labels,
             edges(grid.probability),
         )
-    made = {method: ffe.synthesize(p_first, p_second, method) for method in METHODS}
-    output.claim(options, ["synthesis.csv", "figure9.png", *(_COMPARISON if grid else [])], inputs)
-    columns = dict(zip(("im1", "im2"), np.meshgrid(im1, im2, indexing="ij"), strict=True)) | made
-    curves = [lognormal(im1, p_first), lognormal(im2, p_second)]
-    tables, figures = (
-        {},
-        {"figure9.png": plot.plot_synthesis(im1, im2, made["trees"], curves, labels)},
-    )
-    if grid is not None:
-        columns["given"] = grid.probability
-        tables["scores.csv"] = ffe.score_synthesis(grid.probability, grid.samples)
-        print(tables["scores.csv"].to_string(index=False, float_format="%.4f", na_rep=""))
-        figures["figure10.png"] = plot.plot_contours(
-            im1, im2, grid.probability, made["trees"], labels
+    with output.claimed(options, _FILES, inputs) as results:
+        made = {method: ffe.synthesize(p_first, p_second, method) for method in METHODS}
+        columns = (
+            dict(zip(("im1", "im2"), np.meshgrid(im1, im2, indexing="ij"), strict=True)) | made
         )
-        figures["figure11.png"] = plot.plot_difference(
-            im1, im2, grid.probability, made["trees"], labels
+        curves = [lognormal(im1, p_first), lognormal(im2, p_second)]
+        tables, figures = (
+            {},
+            {"figure9.png": plot.plot_synthesis(im1, im2, made["trees"], curves, labels)},
         )
-        figures["figure12.png"] = plot.plot_agreement(grid.probability, made)
-    tables["synthesis.csv"] = pd.DataFrame({name: each.ravel() for name, each in columns.items()})
-    output.write(options.out, tables, figures)
+        if grid is not None:
+            columns["given"] = grid.probability
+            tables["scores.csv"] = ffe.score_synthesis(grid.probability, grid.samples)
+            print(tables["scores.csv"].to_string(index=False, float_format="%.4f", na_rep=""))
+            figures["figure10.png"] = plot.plot_contours(
+                im1, im2, grid.probability, made["trees"], labels
+            )
+            figures["figure11.png"] = plot.plot_difference(
+                im1, im2, grid.probability, made["trees"], labels
+            )
+            figures["figure12.png"] = plot.plot_agreement(grid.probability, made)
+        tables["synthesis.csv"] = pd.DataFrame(
+            {name: each.ravel() for name, each in columns.items()}
+        )
+        results.write(tables | figures)
     return 0
 
 

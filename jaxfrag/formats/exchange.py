@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxfrag.files import write_atomically
+from _jaxquake.files import write_atomically
 from jaxfrag.formats import incore, native, nrml, pelicun
 from jaxfrag.formats.reading import ENCODING, PathLike, located, require_size
 from jaxfrag.model import AbstractFragility

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from _jaxquake.formulas import as_written, inert
 from jaxfrag.capacities import CapacityFragility, Limits, lognormal_curves
 from jaxfrag.formats.exporting import (
     Labels,
@@ -20,7 +21,6 @@ from jaxfrag.formats.exporting import (
     single_curves,
     spectral_period,
 )
-from jaxfrag.formats.formulas import as_written, inert
 from jaxfrag.formats.headers import heading_key
 from jaxfrag.formats.reading import located
 from jaxfrag.formats.tables import read_table

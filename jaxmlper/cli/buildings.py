@@ -1,12 +1,13 @@
 """The options that describe buildings."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
 import numpy as np
 
 import jaxmlper as jm
-from jaxmlper.dynamics.laws import AbstractLaw
 
 SEVERAL: dict[str, Any] = {"type": float, "nargs": "+", "metavar": "X"}
 
@@ -42,7 +43,7 @@ def given(options: Namespace) -> bool:
     return not vars(parser.parse_args([])).items() <= vars(options).items()
 
 
-def law(options: Namespace) -> AbstractLaw:
+def law(options: Namespace) -> jm.AbstractLaw:
     after_yield = options.hardening or options.remaining
     if bool(after_yield) != bool(options.yield_displacement):
         raise ValueError("--yield-displacement goes together with --hardening or --remaining")

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxmlper.cli import dataset, output
+from _jaxquake import output
+from jaxmlper.cli import dataset
 
 if TYPE_CHECKING:
     from jaxmlper.mlper import Evaluation, Predictor
@@ -58,23 +59,22 @@ def _figures(predictor: Predictor, data: Dataset, evaluation: Evaluation, losses
 
 def run(options: Namespace) -> int:
     from jaxmlper import mlper
+    from jaxmlper.mlper.evaluation import scored
 
     predictor = mlper.Predictor(options.folder)
     losses = predictor.run.losses().loc[: predictor.step]
-    output.claim(options, _TABLES + _FIGURES, [])
-    data = dataset.load_source(options)
-    evaluation = mlper.evaluate(predictor, data, options.part)
-    print(evaluation)
-    tables = [
-        evaluation.summary().reset_index(names="metric"),
-        evaluation.by("frequency (Hz)").reset_index(),
-        evaluation.by("motion").reset_index(),
-        evaluation.to_frame(),
-    ]
-    figures = _figures(predictor, data, evaluation, losses)
-    output.write(
-        options.out,
-        dict(zip(_TABLES, tables, strict=True)),
-        dict(zip(_FIGURES, figures, strict=True)),
-    )
+    with output.claimed(options, _TABLES + _FIGURES, []) as results:
+        data = dataset.load_source(options)
+        trained = predictor.run.settings(), losses.to_numpy()
+        pieces = results.pieces(trained, data.catalogue.fingerprint, data.catalogue.event)
+        evaluation = scored(predictor, data, options.part, True, pieces.kept)
+        print(evaluation)
+        tables = [
+            evaluation.summary().reset_index(names="metric"),
+            evaluation.by("frequency (Hz)").reset_index(),
+            evaluation.by("motion").reset_index(),
+            evaluation.to_frame(),
+        ]
+        figures = _figures(predictor, data, evaluation, losses)
+        results.write(dict(zip(_TABLES + _FIGURES, tables + figures, strict=True)))
     return 0

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import jaxmlper as jm
-from jaxmlper.cli import buildings, output, records
+from _jaxquake import output
+from jaxmlper.cli import buildings, records
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from _jaxquake.pieces import Pieces
+
 _TABLES = ["peaks.csv", "storeys.csv", "history.csv", "floor_spectrum.csv"]
 _FIGURE = "prediction.png"
+_HEADINGS = ["roof (m/s2)", "lower", "upper", "drift ratio", "lower", "upper", "collapse"]
+_MOTIONS_AT_ONCE = 64
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -61,44 +67,72 @@ def _known(options: Namespace) -> dict[str, Any]:
     }
 
 
-def _tables(
-    prediction: jm.Prediction, motions: list[jm.GroundMotion], level: float
-) -> list[pd.DataFrame]:
+def _arrays(prediction: jm.Prediction, level: float) -> dict[str, Any]:
+    """The columns of peaks.csv, and each other result as `[estimate or bound, motion, place]`."""
+
+    def bounded(name: str) -> list[Any]:
+        return [getattr(prediction, name), *prediction.interval(level, name)]
+
+    peaks = prediction.to_frame(level).drop(columns=["building", "motion"])
+    return dict(peaks.items()) | {
+        "peak drift ratio": bounded("peak_drift_ratio"),
+        "peak floor accel (m/s2)": bounded("peak_floor_accel"),
+        "roof accel (m/s2)": bounded("roof_accel"),
+        "roof psa (m/s2)": prediction.floor_spectrum(level=level)[1:],
+    }
+
+
+def _tables(found: dict[str, np.ndarray], motions: list[jm.GroundMotion]) -> list[pd.DataFrame]:
     import pandas as pd
 
-    def table(axis: str, places: list[Any], **results: Any) -> pd.DataFrame:
-        """Each result is its estimate, lower and upper bound, `[motion, place]`."""
+    from jaxmlper.identify.prediction import FLOOR_PERIODS
+
+    def table(axis: str, places: list[Any], *names: str) -> pd.DataFrame:
         return pd.concat(
             pd.DataFrame(
                 {"motion": motion.name, axis: place}
                 | {
-                    name + suffix: np.asarray(values)[index, : len(place)]
-                    for name, three in results.items()
-                    for suffix, values in zip(["", ", lower", ", upper"], three, strict=True)
+                    name + suffix: values[index, : len(place)]
+                    for name in names
+                    for suffix, values in zip(["", ", lower", ", upper"], found[name], strict=True)
                 }
             )
             for index, (motion, place) in enumerate(zip(motions, places, strict=True))
         )
 
-    def bounded(name: str) -> list[Any]:
-        return [getattr(prediction, name), *prediction.interval(level, name)]
-
-    periods, *spectrum = prediction.floor_spectrum(level=level)
-    profiles = {
-        "peak drift ratio": bounded("peak_drift_ratio"),
-        "peak floor accel (m/s2)": bounded("peak_floor_accel"),
-    }
+    peaks = pd.DataFrame({name: values for name, values in found.items() if values.ndim == 1})
+    peaks.insert(3, "motion", [motion.name for motion in motions])
+    storeys = [1 + np.arange(count) for count in found["storeys"]]
     return [
-        prediction.to_frame(level).drop(columns="building"),
-        table("storey", [1 + np.arange(int(prediction.storeys))] * len(motions), **profiles),
-        table(
-            "time (s)", [x.time for x in motions], **{"roof accel (m/s2)": bounded("roof_accel")}
-        ),
-        table("period (s)", [periods] * len(motions), **{"roof psa (m/s2)": spectrum}),
+        peaks,
+        table("storey", storeys, "peak drift ratio", "peak floor accel (m/s2)"),
+        table("time (s)", [motion.time for motion in motions], "roof accel (m/s2)"),
+        table("period (s)", [FLOOR_PERIODS] * len(motions), "roof psa (m/s2)"),
     ]
 
 
+def _in_blocks(
+    predict: Callable[[int, int], jm.Prediction],
+    motions: list[jm.GroundMotion],
+    level: float,
+    pieces: Pieces,
+) -> list[pd.DataFrame]:
+    """The tables, from blocks of motions at which an interrupted command resumes."""
+    import pandas as pd
+    from tqdm import tqdm
+
+    from jaxmlper.batches import even_slices
+
+    def block(part: slice) -> list[pd.DataFrame]:
+        found = pieces.kept(part.start, lambda: _arrays(predict(part.start, part.stop), level))
+        return _tables(found, motions[part])
+
+    parts = tqdm(even_slices(len(motions), _MOTIONS_AT_ONCE), unit="block", delay=5, disable=None)
+    return [pd.concat(each) for each in zip(*map(block, parts), strict=True)]
+
+
 def run(options: Namespace) -> int:
+    from jaxmlper.batches import refuse_oversized
     from jaxmlper.identify.predicting import DRAWS
     from jaxmlper.identify.prediction import tails
 
@@ -118,16 +152,23 @@ def run(options: Namespace) -> int:
             "--ambient-inventory)"
         ) from None
     motions, known = records.load(options), _known(options)
-    output.claim(options, [*_TABLES, _FIGURE], paths + records.inputs(options))
-    prediction = jm.predict(ambient, motions, windows=True, seed=options.seed, **known)
-    tables = _tables(prediction, motions, options.level)
-    printed = tables[0].set_index("motion").iloc[:, 3:]
-    printed.columns = ["roof (m/s2)", "lower", "upper", "drift ratio", "lower", "upper", "collapse"]
-    print(
-        prediction,
-        printed.to_string(float_format="%.3g", max_rows=50),
-        sep="\n",
+    samples = sum(motion.samples for motion in motions)
+    refuse_oversized(
+        len(motions), output.BYTES_PER_ROW * samples // len(motions), "give fewer at a time"
     )
-    figure = prediction.plot(int(np.argmax(prediction.max_drift_ratio)), options.level)
-    output.write(options.out, dict(zip(_TABLES, tables, strict=True)), {_FIGURE: figure})
+
+    def predict(start: int, stop: int) -> jm.Prediction:
+        return jm.predict(ambient, motions[start:stop], windows=True, seed=options.seed, **known)
+
+    with output.claimed(options, [*_TABLES, _FIGURE], paths + records.inputs(options)) as results:
+        pieces = results.pieces(records.identity(ambient + motions))
+        tables = _in_blocks(predict, motions, options.level, pieces)
+        worst = int(np.argmax(tables[0]["max drift ratio"].to_numpy()))
+        shown = predict(worst, worst + 1)
+        printed = tables[0].set_index("motion").iloc[:, 3:]
+        printed.columns = _HEADINGS
+        print(f"{shown.storeys} storeys, {shown.frequency:.3g} Hz, {shown.damping:.1%} damping")
+        print(printed.to_string(float_format="%.3g", max_rows=50))
+        figure = shown.plot(0, options.level)
+        results.write(dict(zip(_TABLES, tables, strict=True)) | {_FIGURE: figure})
     return 0

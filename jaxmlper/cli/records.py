@@ -1,5 +1,7 @@
 """The options that choose ground motions."""
 
+from __future__ import annotations
+
 import sys
 import warnings
 from argparse import ArgumentParser, Namespace
@@ -9,16 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import jaxmlper as jm
-from jaxmlper.motions.formats.collection import (
-    COMPONENTS,
-    SkippedFilesWarning,
-    distinctly_named,
-    read_records,
-)
-from jaxmlper.motions.formats.read import read_with_kind
-from jaxmlper.motions.formats.sources import is_collection, list_entries
 
-_SUITES = {"far-field": jm.far_field, "near-field": jm.near_field}
+_SUITES = {"far-field": "far_field", "near-field": "near_field"}
+COMPONENTS = ("horizontal", "vertical", "all")
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -47,6 +42,8 @@ def add_options(parser: ArgumentParser) -> None:
 def load(
     options: Namespace, default: Callable[[], list[jm.GroundMotion]] = list
 ) -> list[jm.GroundMotion]:
+    from jaxmlper.motions.formats.sources import is_collection
+
     reading = {name: getattr(options, name) for name in ("dt", "units", "channel", "inventory")}
     if not options.records and any(value is not None for value in reading.values()):
         raise ValueError(
@@ -56,7 +53,7 @@ def load(
         motions = _suite(options, reading)
     else:
         motions = _files(options.records, reading)
-    motions += _SUITES[options.suite]() if options.suite else []
+    motions += getattr(jm, _SUITES[options.suite])() if options.suite else []
     if not (motions := motions or default()):
         raise ValueError("give record files, or --suite far-field")
     return [motion.scaled(options.scale) for motion in motions]
@@ -64,15 +61,22 @@ def load(
 
 def inputs(options: Namespace) -> list[Path]:
     """The files that results must not replace."""
+    from jaxmlper.motions.formats.sources import list_entries
+
     with ExitStack() as archives:
         paths = (Path(entry.path) for entry in list_entries(options.records, archives))
         return [path for path in paths if path.is_file()]
 
 
+def identity(motions: list[jm.GroundMotion]) -> list[Any]:
+    """What a resumed command must find unchanged."""
+    return [(motion.name, motion.dt, motion.accel) for motion in motions]
+
+
 def _suite(options: Namespace, reading: dict[str, Any]) -> list[jm.GroundMotion]:
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", SkippedFilesWarning)
-        motions = read_records(
+        warnings.simplefilter("always", jm.SkippedFilesWarning)
+        motions = jm.read_records(
             options.records,
             components=options.components or "horizontal",
             skip_unreadable=options.skip_unreadable,
@@ -85,6 +89,9 @@ def _suite(options: Namespace, reading: dict[str, Any]) -> list[jm.GroundMotion]
 
 def _files(paths: list[Path], reading: dict[str, Any]) -> list[jm.GroundMotion]:
     """Each file that is named gives one motion, whatever its kind."""
+    from jaxmlper.motions.formats.collection import distinctly_named
+    from jaxmlper.motions.formats.read import read_with_kind
+
     motions = []
     for path in paths:
         motion, kind = read_with_kind(path, **reading)

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import jaxmlper as jm
-from jaxmlper.cli import buildings, output, records
+from _jaxquake import output
+from jaxmlper.cli import buildings, records
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from _jaxquake.pieces import Pieces
+
 _FILES = ["runs.csv", "storeys.csv", "history.csv", "response.png"]
+_PEAKS = ["status", "peak_drift_ratio", "peak_floor_accel", "rest_drift_ratio", "substeps", "dt"]
 _MOST_PRINTED = 50
+_RUNS_AT_ONCE = 1 << 16
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -40,23 +45,64 @@ def _history(run: jm.Response, motion: jm.GroundMotion) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def _peaks(
+    batch: jm.ShearBuilding, motions: list[jm.GroundMotion], solver: Any, pieces: Pieces
+) -> jm.Response:
+    """In blocks of buildings and motions, from which an interrupted command resumes."""
+    from tqdm import tqdm
+
+    from jaxmlper.batches import Labels, even_slices
+
+    width = min(len(motions), max(_RUNS_AT_ONCE // len(batch), 1))
+    bar = tqdm(total=len(batch) * len(motions), unit="run", delay=5, disable=None)
+
+    def block(rows: slice, columns: slice) -> dict[str, np.ndarray]:
+        def compute() -> dict[str, Any]:
+            response = jm.simulate(batch[rows], motions[columns], solver=solver, output="peaks")
+            return {name: getattr(response, name) for name in _PEAKS}
+
+        found = pieces.kept([rows.start, columns.start], compute)
+        bar.update(found["status"].size)
+        return found
+
+    with bar:
+        blocks = [
+            [block(rows, columns) for columns in even_slices(len(motions), width)]
+            for rows in even_slices(len(batch), _RUNS_AT_ONCE)
+        ]
+    arrays: dict[str, Any] = {
+        name: np.vstack([np.hstack([each[name] for each in row]) for row in blocks])
+        for name in _PEAKS
+    }
+    return jm.Response(
+        **arrays,
+        storeys=Labels.of(batch.storeys),
+        samples=Labels.of([motion.samples for motion in motions]),
+        names=Labels.of([motion.name for motion in motions]),
+    )
+
+
 def run(options: Namespace) -> int:
+    from jaxmlper.batches import refuse_oversized
+
     motions, batch = records.load(options), buildings.load(options)
     solver = None if options.substeps is None else jm.Newmark(options.substeps)
-    output.claim(options, _FILES, records.inputs(options))
-    single = len(motions) == 1 and batch.batch_shape == (1,)
-    response = jm.simulate(batch, motions, solver=solver, output="full" if single else "peaks")
-
-    tables = {"runs.csv": response.to_frame(), "storeys.csv": response.to_frame(per_storey=True)}
-    for table in tables.values():
-        table.insert(0, "frequency (Hz)", batch.frequencies[table.index.get_level_values(0), 0])
-    if single:
-        tables["history.csv"] = _history(response[0, 0], motions[0])
-    figure = (response[0, 0] if single else response).plot()
-    print(tables["runs.csv"].to_string(index=False, max_rows=_MOST_PRINTED, float_format="%.4g"))
-    output.write(options.out, tables, {"response.png": figure})
-    if not single:  # one left by an earlier run would pass for this one's
-        (options.out / "history.csv").unlink(missing_ok=True)
+    runs = len(batch) * len(motions)
+    refuse_oversized(runs, output.BYTES_PER_ROW * (1 + batch.storeys), "give fewer at a time")
+    with output.claimed(options, _FILES, records.inputs(options)) as results:
+        if runs == 1:
+            response = jm.simulate(batch, motions, solver=solver, output="full")
+        else:
+            response = _peaks(batch, motions, solver, results.pieces(records.identity(motions)))
+        tables = {"runs.csv": response.to_frame(), "storeys.csv": response.to_frame(True)}
+        for table in tables.values():
+            table.insert(0, "frequency (Hz)", batch.frequencies[table.index.get_level_values(0), 0])
+        if runs == 1:
+            tables["history.csv"] = _history(response[0, 0], motions[0])
+        print(
+            tables["runs.csv"].to_string(index=False, max_rows=_MOST_PRINTED, float_format="%.4g")
+        )
+        results.write(tables | {"response.png": (response[0, 0] if runs == 1 else response).plot()})
     if failed := int((~(response.ok | response.collapsed)).sum()):
         print(f"jaxmlper: {failed} runs failed; see their status", file=sys.stderr)
     return int(failed > 0)

@@ -5,7 +5,8 @@ from argparse import ArgumentParser, Namespace
 import numpy as np
 
 import jaxmlper as jm
-from jaxmlper.cli import output, records
+from _jaxquake import output
+from jaxmlper.cli import records
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -25,9 +26,8 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     motions = records.load(options)
-    output.claim(options, ["spectrum.csv", "spectrum.png"], records.inputs(options))
-    spectrum = jm.response_spectrum(motions, options.periods, np.array(options.damping)[:, None])
-    output.write(
-        options.out, {"spectrum.csv": spectrum.to_frame()}, {"spectrum.png": spectrum.plot()}
-    )
+    damping, inputs = np.array(options.damping)[:, None], records.inputs(options)
+    with output.claimed(options, ["spectrum.csv", "spectrum.png"], inputs) as results:
+        spectrum = jm.response_spectrum(motions, options.periods, damping)
+        results.write({"spectrum.csv": spectrum.to_frame(), "spectrum.png": spectrum.plot()})
     return 0

@@ -4,8 +4,6 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import fields, replace
 from pathlib import Path
 
-import jax
-
 from jaxmlper.cli import dataset
 
 
@@ -49,6 +47,8 @@ def _join_hosts(options: Namespace) -> None:
         return
     if None in given or not 0 <= options.process_id < options.processes:
         raise ValueError("give --coordinator, --processes and a --process-id below it, together")
+    import jax
+
     # JAX would listen on every interface.
     address, count, rank = given
     jax.distributed.initialize(address, count, rank, coordinator_bind_address=address)

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from flax import nnx
 
-from jaxmlper.files import staged
+from _jaxquake.files import staged
 from jaxmlper.identify.chain import MAX_STOREYS
 from jaxmlper.identify.network import BANDS_PER_CELL, CELLS, Belief, Identifier, features
 from jaxmlper.identify.periodogram import BAND_WIDTH, LOWEST, Periodogram, running_mean

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -92,19 +93,30 @@ def evaluate(
         progress: Whether to show a bar.
     """
     predictor = trained if isinstance(trained, Predictor) else Predictor(trained)
+    return scored(predictor, data, part, progress, lambda _, compute: compute())
+
+
+def scored(
+    predictor: Predictor, data: Dataset, part: Part, progress: bool, kept: Callable[..., Any]
+) -> Evaluation:
+    """`kept(key, compute)` gives each batch's scores, and may have them from an earlier run."""
     numbers = chosen_samples(predictor, data, part)
     methods: dict[str, Callable[[Signals], np.ndarray]] = {
         "network": lambda x: np.asarray(predictor.roof_accel(x.ambient, x.earthquake)),
         "ground motion": lambda x: x.earthquake,
         "one oscillator": lambda x: one_oscillator(x.ambient, x.earthquake, DT),
     }
+
+    def score(name: str, signals: Signals) -> dict[str, Any]:
+        return scores(signals.response, methods[name](signals), DT)
+
     described, tables = data.catalogue.to_frame(), []
     size = min(_AT_ONCE, len(numbers))
     for start in tqdm(range(0, len(numbers), size), unit="batch", disable=not progress):
         chunk = numbers[start : start + size]
         signals = data[np.resize(chunk, size)]
-        for name, method in methods.items():
-            found = scores(signals.response, method(signals), DT)
+        for name in methods:
+            found = kept([start, name], partial(score, name, signals))
             found = {metric: values[: len(chunk)] for metric, values in found.items()}
             tables.append(described.loc[chunk].reset_index().assign(method=name, **found))
     whose = "" if part == "all" else f" of the {predictor.recipe.split} split's {part} part"

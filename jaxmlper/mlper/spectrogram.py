@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from _jaxquake.files import staged
 from jaxmlper.arrays import Requirement, as_floats, enforce, finite, is_traced
-from jaxmlper.files import staged
 
 POINTS, WINDOW, HOP = 400, 8, 2
 BLACK_DB, WHITE_DB = -380.0, 40.0

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from jaxmlper.files import digest, read_description, sole_writer, staged, write_description
+from _jaxquake.files import digest, sole_writer, staged
+from jaxmlper.files import read_description, write_description
 from jaxmlper.mlper.catalogue import Catalogue
 from jaxmlper.mlper.dataset import Dataset, Signals
 from jaxmlper.mlper.design import Design

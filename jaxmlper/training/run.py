@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 import jax
 import orbax.checkpoint as ocp
 
-from jaxmlper.files import digest, read_description, sole_writer, staged, write_description
+from _jaxquake.files import digest, sole_writer, staged
+from jaxmlper.files import read_description, write_description
 from jaxmlper.training.placement import is_leader, meet
 from jaxmlper.training.skeleton import named
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import jaxmlper as jm
+from _jaxquake.files import sole_writer
 from jaxmlper import mlper
-from jaxmlper.files import sole_writer
 from jaxmlper.mlper import design as designs
 from tests.mlper import tiny
 

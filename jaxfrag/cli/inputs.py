@@ -1,12 +1,22 @@
-"""The commands' options, and the inputs that they name."""
+"""The options that all the commands have, and the surveys and sources that they name."""
 
+from __future__ import annotations
+
+import warnings
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jaxfrag as jf
-from jaxfrag.methods import NAMES
-from jaxfrag.sources import Source
+from _jaxquake import output
+
+if TYPE_CHECKING:
+    from jaxfrag.sources import Source
+
+METHODS = ("transfer", "fine_tune", "fuse", "reweight_source", "fit_hierarchical")
 
 
 def add_survey(parser: ArgumentParser) -> None:
@@ -42,30 +52,21 @@ def add_sources(parser: ArgumentParser) -> None:
     group.add_argument("--ids", nargs="+", metavar="PATTERN", help="the models to use: 'LF.URM.*'")
 
 
-def add_fitting(parser: ArgumentParser) -> None:
-    parser.add_argument("--features", nargs="+", help="of a logistic model: 'log(im)' 'im / depth'")
-    parser.add_argument("--bootstrap", type=int, metavar="N", help="bands from N resamples")
-    add_export(parser)
-
-
-def add_method(parser: ArgumentParser) -> None:
-    parser.add_argument("--method", choices=NAMES, default="transfer", help="(default: transfer)")
-    add_export(parser)
-
-
-def add_export(parser: ArgumentParser) -> None:
-    parser.add_argument("--export", choices=["nrml", "pelicun", "incore"], help="write this too")
-
-
-def add_comparing(parser: ArgumentParser) -> None:
-    parser.add_argument("--methods", nargs="+", choices=NAMES, help="(default: all but the last)")
-    parser.add_argument("--folds", type=int, default=5, help="(default: 5)")
-
-
-def add_output(parser: ArgumentParser) -> None:
+def add_seed_and_output(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="(default: 0)")
-    parser.add_argument("--out", type=Path, default=Path("output"), help="folder (default: output)")
-    parser.add_argument("--overwrite", action="store_true", help="replace earlier results in it")
+    output.add_options(parser)
+
+
+def files(given: Namespace) -> list[Path]:
+    return [given.survey, *getattr(given, "sources", []), *getattr(given, "source_data", [])]
+
+
+@contextmanager
+def claimed(given: Namespace, names: Sequence[str]) -> Iterator[output.Results]:
+    with output.claimed(given, names, files(given)) as results, warnings.catch_warnings():
+        # The notes are printed with the model.
+        warnings.simplefilter("ignore", jf.FitWarning)
+        yield results
 
 
 def read_survey(given: Namespace, path: Path) -> jf.Observations:

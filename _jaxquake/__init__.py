@@ -1,0 +1,1 @@
+"""Private plumbing of files and commands, for all three packages. It imports none of them."""
