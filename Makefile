@@ -4,11 +4,6 @@ PYTHON ?= python3
 EXTRAS_demo =
 EXTRAS_test = [opensees,test,lint]
 EXTRAS_benchmark = [opensees,benchmark]
-BENCHMARKS = throughput single_run gradients spectra million_runs accuracy \
-	fragility_speed fragility_sampler fragility_coverage fragility_laquila \
-	ffe_speed ffe_agreement ffe_gradients ffe_convergence ffe_fitting \
-	laws analysis_collapse analysis_gradients \
-	mlper_pipeline mlper_full_size prediction_accuracy prediction_hotel prediction_speed
 
 .PHONY: demo test lint benchmark
 .PRECIOUS: .venv-%/installed
@@ -25,7 +20,7 @@ lint: .venv-test/installed
 	.venv-test/bin/mypy
 
 benchmark: .venv-benchmark/installed
-	for name in $(BENCHMARKS); do .venv-benchmark/bin/python -m benchmarks.$$name || exit; done
+	.venv-benchmark/bin/python -m benchmarks
 
 .venv-%/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-$*

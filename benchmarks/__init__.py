@@ -1,1 +1,1 @@
-"""Comparisons of speed, memory and accuracy. Run each as `python -m benchmarks.NAME`."""
+"""Speed, memory and accuracy. `python -m benchmarks --help` describes the command."""

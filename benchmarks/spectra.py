@@ -1,15 +1,12 @@
 """Elastic, rotated and constant-ductility spectra of the far-field records, against peers."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
-import eqsig
-import gmspy
 import numpy as np
-import sdof
 
 import jaxmlper as jm
+from benchmarks.peers import spectra as peers
 from benchmarks.timing import race, report
 
 # Evenly spaced, because sdof's fast path knows no other spacing.
@@ -33,32 +30,20 @@ def compare(title: str, tools: dict[str, Callable[[], Any]], rounds: int = 5) ->
 
 
 def elastic(suite: list[jm.GroundMotion]) -> None:
-    records = [(np.array(motion.accel), motion.dt) for motion in suite]
     tools = {
         "jaxmlper": lambda: jm.response_spectrum(suite, PERIODS).sd,
-        "gmspy": lambda: [gmspy.elas_resp_spec(dt, a, PERIODS)[:, 4] for a, dt in records],
-        "sdof, all cores": lambda: [
-            sdof.spectrum(a, dt, 0.05, PERIODS, threads=os.cpu_count())[0][1] for a, dt in records
-        ],
-        "eqsig": lambda: [
-            eqsig.sdof.pseudo_response_spectra(a, dt, PERIODS, 0.05)[0] for a, dt in records
-        ],
+        "gmspy": lambda: peers.sd_by_gmspy(suite, PERIODS),
+        "sdof, all cores": lambda: peers.sd_by_sdof(suite, PERIODS),
+        "eqsig": lambda: peers.sd_by_eqsig(suite, PERIODS),
     }
     compare("Response spectra", tools)
 
 
 def rotated(suite: list[jm.GroundMotion]) -> None:
-    angles, omega = np.radians(range(180)), 2 * np.pi / PERIODS
-    directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-
-    def by_eqsig(*pair: jm.GroundMotion) -> np.ndarray:
-        paths = [eqsig.sdof.response_series(m.accel, m.dt, PERIODS, 0.05)[0] for m in pair]
-        paths = np.stack([x[:, : min(m.samples for m in pair)] for x in paths], axis=1)
-        return omega**2 * [np.median(np.abs(directions @ path).max(axis=1)) for path in paths]
-
+    pairs = list(zip(suite[::2], suite[1::2], strict=True))
     tools = {
         "jaxmlper": lambda: jm.rotd_spectrum(suite[::2], suite[1::2], PERIODS).rotd50,
-        "eqsig, turned in NumPy": lambda: list(map(by_eqsig, suite[::2], suite[1::2])),
+        "eqsig, turned in NumPy": lambda: [peers.rotd50_by_eqsig(*x, PERIODS) for x in pairs],
     }
     compare("RotD50", tools, rounds=1)
 
@@ -68,8 +53,7 @@ def constant_ductility(suite: list[jm.GroundMotion]) -> None:
     tools = {
         "jaxmlper": lambda: jm.constant_ductility_spectrum(suite, PERIODS, 4, law=law).sd,
         "gmspy, at the record's step": lambda: [
-            gmspy.const_duct_spec(motion.dt, motion.accel, PERIODS, 0.02, mu=4)[:, 2]
-            for motion in suite
+            peers.ductile_sd_by_gmspy(motion, PERIODS, 0.02, 4) for motion in suite
         ],
     }
     compare("Constant ductility of 4", tools, rounds=1)
