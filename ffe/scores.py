@@ -24,7 +24,7 @@ def score(predicted: Any, observed: Any) -> Scores:
 
     R² is NaN if the observed values are all the same.
 
-    >>> print(f"{score(jnp.array([0.1, 0.9]), jnp.array([0.0, 1.0])).rmse:.2f}")
+    >>> print(f"{score([0.1, 0.9], [0.0, 1.0]).rmse:.2f}")
     0.10
     """
     xp = namespace(predicted, observed)
