@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
-from tqdm import tqdm
 
 from jaxmlper.arrays import (
     STANDARD_GRAVITY,
@@ -20,29 +18,23 @@ from jaxmlper.arrays import (
     fraction,
     is_traced,
     namespace,
-    positive,
+    working_dtype,
 )
-from jaxmlper.batches import Labels, Listed, listed, refuse_oversized
-from jaxmlper.dynamics.laws import AbstractLaw, Bilinear, State
+from jaxmlper.batches import Labels, listed, refuse_oversized
+from jaxmlper.dynamics.laws import AbstractLaw
 from jaxmlper.dynamics.response import Status
-from jaxmlper.dynamics.shear_building import ShearBuilding
-from jaxmlper.dynamics.simulation import simulate
-from jaxmlper.engine.programs import LANES
+from jaxmlper.dynamics.strength_search import highest_strength
+from jaxmlper.dynamics.yielding_oscillators import Family, Oscillators, Peaks
 from jaxmlper.motions.grids import long_frame, on_one_grid, positive_floats
 from jaxmlper.motions.record import GroundMotion
+from jaxmlper.motions.table import tabulate
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-# An oscillator is this many yield displacements tall, so that a ductility is a drift ratio.
-_HEIGHT = 2.0**20
-# A backbone has lost its strength below this share of its yield force.
-_SPENT = 0.01
-# The strengths tried in each round of the search, first to bracket and then to refine.
-_SCANNED, _REFINED = 16, 9
-_MOST_RATIO = 1e4
-_DUCTILITY_TOLERANCE, _STRENGTH_TOLERANCE = 1e-3, 1e-5
+# The memory that one oscillator takes, when it is run once and when its strength is sought.
+_RUN_BYTES, _SEARCH_BYTES = 256, 2048
 
 
 class InelasticSpectrum(eqx.Module):
@@ -146,13 +138,12 @@ def constant_strength_spectrum(
     held = "strength_ratio" if relative else "yield_accel_g"
     target = positive_floats(strength_ratio if relative else yield_accel_g, held)
 
-    def of_one_motion(oscillators: _Oscillators, elastic_sd: Array, target: Array) -> _Peaks:
-        if relative:
-            return oscillators.peaks(elastic_sd / target)
-        return oscillators.peaks(target * STANDARD_GRAVITY / oscillators.stiffness)
+    def run(oscillators: Oscillators, elastic_accel: Array, target: Array) -> Peaks:
+        yield_accel = elastic_accel / target if relative else target * STANDARD_GRAVITY
+        return oscillators.peaks(yield_accel[:, None])
 
-    family = _Family.of(law, collapse_ductility)
-    return _spectrum(of_one_motion, motions, family, periods, damping, held, target)
+    family = Family.of(law, collapse_ductility)
+    return _spectrum(run, motions, family, periods, damping, held, target)
 
 
 def constant_ductility_spectrum(
@@ -191,7 +182,7 @@ def constant_ductility_spectrum(
         )
     if not 1e-4 <= resolution <= 0.5:
         raise ValueError(f"resolution must be from 0.0001 to 0.5 (2% is 0.02), got {resolution!r}")
-    family, target = _Family.of(law, collapse_ductility), positive_floats(ductility, "ductility")
+    family, target = Family.of(law, collapse_ductility), positive_floats(ductility, "ductility")
     limit = float(family.collapse_ductility)
     enforce(
         [
@@ -200,188 +191,39 @@ def constant_ductility_spectrum(
         ]
     )
 
-    def of_one_motion(oscillators: _Oscillators, elastic_sd: Array, target: Array) -> _Peaks:
-        return _highest_strength(oscillators, elastic_sd, np.asarray(target), resolution)
-
-    return _spectrum(of_one_motion, motions, family, periods, damping, "ductility", target)
-
-
-class _Enlarged(AbstractLaw):
-    """A law with all its displacements and forces times `factor`; linear where `elastic` is 1.
-
-    The elastic reference thus has the same program and the same steps as the yielding runs.
-    """
-
-    law: AbstractLaw
-    factor: Array
-    elastic: Array
-
-    def requirements(self) -> Iterator[Requirement]:
-        yield from self.law.requirements()
-        yield positive("the yield strength", self.factor)
-
-    def initial_state(self, zeros: jax.Array) -> State:
-        return self.law.initial_state(zeros)
-
-    def step(self, state: State, displacement: jax.Array) -> tuple[jax.Array, jax.Array, State]:
-        yielding = 1 - self.elastic
-        force, tangent, state = self.law.step(state, displacement * (yielding / self.factor))
-        force = self.factor * force + self.elastic * displacement
-        return force, yielding * tangent + self.elastic, state
-
-
-class _Family(NamedTuple):
-    """What all the oscillators share."""
-
-    law: Any
-    collapse_ductility: Any
-
-    @classmethod
-    def of(cls, law: Any, collapse_ductility: Any) -> _Family:
-        law = Bilinear(1.0, 0.0) if law is None else law  # type: ignore[arg-type]
-        if not (isinstance(law, AbstractLaw) and hasattr(law, "yield_displacement")):
-            raise TypeError(f"law must have a yield_displacement, as Bilinear does, got {law!r}")
-        limit = as_floats(collapse_ductility, "collapse_ductility")
-        for name, value in (law.parameters() | {"collapse_ductility": limit}).items():
-            if np.size(value) != 1:
-                raise ValueError(f"{name} must be one number, but has shape {np.shape(value)}")
-        law, limit = jax.tree.map(lambda x: namespace(x).reshape(x, ()), (law, limit))
-        within = ((limit > 1) & (limit < _HEIGHT)) | (limit == np.inf)
-        enforce([Requirement("collapse_ductility", limit, within, "be from 1 to 1e6, or inf")])
-        spent = _spent_ductility(law)
-        return cls(law, namespace(limit, spent).minimum(limit, spent))
-
-
-@jax.jit
-def _spent_ductility(law: Any) -> jax.Array:
-    """Where the backbone has no strength left, or inf. Past it a peak would mean nothing."""
-    law = jax.lax.stop_gradient(law)
-    ductility = jnp.asarray(np.geomspace(1.001, 1e3, 4096), law.yield_displacement.dtype)
-    reach = ductility * law.yield_displacement
-    force = law.step(law.initial_state(jnp.zeros_like(reach)), reach)[0]
-    return jnp.where(force < _SPENT * law.yield_displacement, ductility, jnp.inf).min()
-
-
-class _Peaks(NamedTuple):
-    status: Any
-    ductility: Any
-    yield_displacement: Any
-
-
-class _Oscillators(NamedTuple):
-    """A flat batch of unit mass under one motion."""
-
-    family: _Family
-    motion: GroundMotion
-    periods: Array
-    damping: Array
-
-    @property
-    def stiffness(self) -> Array:
-        return (2 * np.pi / self.periods) ** 2
-
-    def picked(self, index: np.ndarray) -> _Oscillators:
-        return self._replace(periods=self.periods[index], damping=self.damping[index])
-
-    def peaks(self, yield_displacement: Array, elastic: bool = False) -> _Peaks:
-        (law, limit), size = self.family, yield_displacement[:, None]
-        buildings = ShearBuilding.uniform(
-            1,
-            1 / self.periods,
-            mass=1.0,
-            law=_Enlarged(law, size / law.yield_displacement, np.asarray(float(elastic))),
-            damping=self.damping,
-            storey_height=_HEIGHT * size,
-            collapse_drift_ratio=np.inf if elastic else limit / _HEIGHT,
-        )
-        response = simulate(buildings, self.motion, output="peaks")
-        xp = namespace(response)
-        status, drift = xp.asarray(response.status), xp.asarray(response.peak_drift_ratio)[:, 0]
-        ductility = xp.where(status == Status.COLLAPSED, np.inf, _HEIGHT * drift)
-        return _Peaks(status, ductility, yield_displacement)
-
-    def elastic_sd(self, whole_chunk: bool) -> Array:
-        """With `whole_chunk`, a few oscillators use the program that many are about to need."""
-        count = len(self.periods)
-        runs = np.arange(max(count, LANES * whole_chunk)) % count
-        sd = self.picked(runs).peaks(np.ones(len(runs)), elastic=True).ductility[:count]
-        if not is_traced(sd) and not sd.all():
-            raise ValueError(f"the motion {self.motion.name!r} is all zeros, so nothing yields")
-        return sd
+    search = partial(highest_strength, resolution=resolution)
+    return _spectrum(search, motions, family, periods, damping, "ductility", target)
 
 
 def _spectrum(
-    of_one_motion: Callable[[_Oscillators, Array, Array], _Peaks],
+    solve: Callable[[Oscillators, Array, Array], Peaks],
     motions: GroundMotion | Sequence[Any],
-    family: _Family,
+    family: Family,
     periods: Any,
     damping: Any,
     held: str,
     target: Array,
 ) -> InelasticSpectrum:
+    """`solve` takes the oscillators, their elastic strengths and their targets."""
     records, damping = listed(motions, GroundMotion), as_floats(damping, "damping")
     enforce([fraction("damping", damping)])
     grid = on_one_grid(positive_floats(periods, "periods"), damping=damping, **{held: target})
     periods, damping, target = grid
-    refuse_oversized(records.size, 64 * periods.size, "pass fewer motions or periods")
-    found = []
-    # Each motion has its own strengths, and `simulate` would pair every one with every motion.
-    for motion in tqdm(_singly(records), total=records.size, unit="motion", delay=5, disable=None):
-        oscillators = _Oscillators(family, motion, periods.ravel(), damping.ravel())
-        elastic_sd = oscillators.elastic_sd(whole_chunk=held == "ductility")
-        status, ductility, displacement = of_one_motion(oscillators, elastic_sd, target.ravel())
-        found.append((status, ductility, displacement * oscillators.stiffness, elastic_sd))
-    shape = records.shape + periods.shape
-    arrays = (namespace(x).stack(x).reshape(shape) for x in zip(*found, strict=True))
+    size = _SEARCH_BYTES if held == "ductility" else _RUN_BYTES
+    refuse_oversized(records.size, size * periods.size, "pass fewer motions or periods")
+    table = tabulate(records.items, working_dtype(periods, *(x.accel for x in records.items)))
     names = records.labels([motion.name for motion in records.items], periods.ndim)
-    return InelasticSpectrum(names, held, target, periods, damping, *arrays)
-
-
-def _singly(records: Listed) -> Iterator[GroundMotion]:
-    for item in records.items:
-        if not item.batch_shape:
-            yield item
-        else:
-            yield from (item[index] for index in np.ndindex(item.batch_shape))
-
-
-def _highest_strength(
-    oscillators: _Oscillators, elastic_sd: Array, target: np.ndarray, resolution: float
-) -> _Peaks:
-    """Weaken each oscillator from the elastic strength until it first reaches its target.
-
-    Demand is not monotonic in strength, so bisection could settle on a weaker root.
-    """
-    count = len(target)
-    # The strength ratio `low` falls short of the target, and `high` does not.
-    low, high = np.zeros(count), np.full(count, np.nan)
-    status, ductility = np.full(count, Status.NOT_CONVERGED, np.int32), np.full(count, np.nan)
-    properties = np.stack([oscillators.periods, oscillators.damping], axis=1)
-    _, first, kind = np.unique(properties, axis=0, return_index=True, return_inverse=True)
-
-    def narrow(rows: np.ndarray, ratios: np.ndarray) -> None:
-        """Try rising `ratios`, `[rows, tries]`. A failed run also stops the search."""
-        # Oscillators that differ only in their target share their runs.
-        wanted = np.stack(np.broadcast_arrays(first[kind.ravel()[rows], None], ratios), axis=-1)
-        runs, back = np.unique(wanted.reshape(-1, 2), axis=0, return_inverse=True)
-        index, back = runs[:, 0].astype(int), back.reshape(ratios.shape)
-        peaks = oscillators.picked(index).peaks(elastic_sd[index] / runs[:, 1])
-        short = np.logical_and.accumulate(peaks.ductility[back] < target[rows, None], axis=1)
-        low[rows] = np.maximum(low[rows], (ratios * short).max(axis=1))
-        reached = np.flatnonzero(~short[:, -1])
-        run, rows = back[reached, short[reached].sum(axis=1)], rows[reached]
-        high[rows], status[rows] = runs[run, 1], peaks.status[run]
-        ductility[rows] = peaks.ductility[run]
-
-    ratios = (1 + resolution) ** np.arange(_SCANNED)
-    while ratios[0] < _MOST_RATIO and (rows := np.flatnonzero(np.isnan(high))).size:
-        narrow(rows, np.tile(ratios, (len(rows), 1)))
-        ratios = ratios * (1 + resolution) ** _SCANNED
-
-    def unsettled() -> np.ndarray:
-        close = ductility <= target * (1 + _DUCTILITY_TOLERANCE)
-        return np.flatnonzero(~close & (high - low > _STRENGTH_TOLERANCE * np.maximum(high, 1)))
-
-    while (rows := unsettled()).size:
-        narrow(rows, np.linspace(low[rows], high[rows], _REFINED + 2, axis=1)[:, 1:-1])
-    return _Peaks(status, ductility, np.where(np.isnan(ductility), np.nan, elastic_sd / high))
+    shape, motion = records.shape + periods.shape, np.arange(records.size).repeat(periods.size)
+    flat = [namespace(x).broadcast_to(x, shape).ravel() for x in grid]
+    oscillators = Oscillators(family, table, motion, flat[0], flat[1])
+    elastic_accel = oscillators.elastic_accel()
+    if not is_traced(elastic_accel) and not elastic_accel.all():
+        name = str(names.spread(shape).flat[elastic_accel.argmin()])
+        raise ValueError(f"the motion {name!r} is all zeros, so nothing yields")
+    found = (
+        *solve(oscillators, elastic_accel, flat[2]),
+        elastic_accel * (flat[0] / 2 / np.pi) ** 2,
+    )
+    return InelasticSpectrum(
+        names, held, target, periods, damping, *(x.reshape(shape) for x in found)
+    )

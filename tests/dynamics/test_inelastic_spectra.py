@@ -1,4 +1,4 @@
-"""Every batch here has over eight oscillators with a `Bilinear` law, so all share one program."""
+"""Every oscillator here has a `Bilinear` law, so that the tests share their programs."""
 
 import jax
 import numpy as np
@@ -18,6 +18,25 @@ def test_a_sudden_load_has_its_closed_form():
     np.testing.assert_allclose(found.ductility, 2.5, rtol=2e-3)
     found = jm.constant_ductility_spectrum(motion, 0.5, [1, 2, 4], damping=0)
     np.testing.assert_allclose(found.yield_accel, 2 / (2 - 1 / found.target), rtol=2e-3)
+
+
+def test_a_sudden_load_has_the_slope_of_its_closed_form():
+    def ductility(strength):
+        motion = jm.GroundMotion(np.ones(100), 0.01)
+        options = {"yield_accel_g": strength / 9.80665, "damping": 0}
+        return jm.constant_strength_spectrum(motion, 0.5, **options).ductility
+
+    assert jax.grad(ductility)(1.25) == pytest.approx(-2 / 1.25**2 / (2 - 1.6) ** 2, rel=5e-3)
+
+
+def test_a_collapse_after_the_record_counts():
+    # A blow of 1 m/s at a period of 2π s ends at a ductility of (1 + 1 / strength²) / 2.
+    blow, ductility = jm.GroundMotion([0, 100.0, 0], 0.01), np.array([4.9, 5.1])
+    strength = (2 * ductility - 1) ** -0.5 / 9.80665
+    found = jm.constant_strength_spectrum(
+        blow, 2 * np.pi, yield_accel_g=strength, damping=0, collapse_ductility=5
+    )
+    assert found.status.tolist() == [jm.Status.OK, jm.Status.COLLAPSED]
 
 
 def test_constant_strength_matches_opensees():
