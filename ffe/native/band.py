@@ -2,31 +2,43 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from ffe.native.elements import total
-from jaxmlper.engine.kernels import row, with_row
+from jaxmlper.engine import warps
+from jaxmlper.engine.kernels import as_one_kernel, row, with_row
 from jaxmlper.engine.linear import computed_once as once
 
 
-def add_rows(size: int, target: Array, rows: Array, weight: Array | None = None) -> Array:
-    """Add each of `[row, lanes]` to its `target` among `size` rows of zeros."""
-    result = jnp.zeros((size, rows.shape[-1]), rows.dtype)
-    target = target.ravel()
-    if jax.default_backend() != "cpu":
-        return result.at[target].add(rows if weight is None else rows * weight.reshape(-1, 1))
+def _lane_by_lane(function: Callable[..., Any], *arrays: Array) -> Any:
+    """On a GPU, XLA would launch kernels for every turn of these short loops."""
+    if not warps.has_warps() or arrays[0].shape[-1] == 1:
+        return function(*arrays)
+    return warps.lane_by_lane(lambda *one: as_one_kernel(partial(function, *one)), -1, *arrays)
 
-    def add(index: Array, result: Array) -> Array:
-        term, place = row(rows, index), row(target, index)
+
+def add_rows(size: int, target: Array, rows: Array, weight: Array | None = None) -> Array:
+    """Add each of `[row, lanes]` to its `target` among `size` rows of zeros.
+
+    A scatter would add them in no fixed order on a GPU, and a result would depend on its batch.
+    """
+
+    def add(rows: Array, index: Array, result: Array) -> Array:
+        term, place = row(rows, index), row(target.ravel(), index)
         if weight is not None:
             term *= row(weight.ravel(), index).astype(rows.dtype)
         return with_row(result, place, row(result, place) + term)
 
-    return lax.fori_loop(0, len(target), add, result)
+    def add_all(rows: Array) -> Array:
+        zeros = jnp.zeros((size, rows.shape[-1]), rows.dtype)
+        return lax.fori_loop(0, target.size, partial(add, rows), zeros)
+
+    return _lane_by_lane(add_all, rows)
 
 
 def take_rows(rows: Array, source: Array) -> Array:
@@ -38,6 +50,10 @@ def solve_band(cells: Array, load: Array, band: int, used: Array) -> tuple[Array
 
     `cells` holds `band + 1` rows for each equation, from the diagonal to the right.
     """
+    return _lane_by_lane(partial(_solve_band, band, used), cells, load)
+
+
+def _solve_band(band: int, used: Array, cells: Array, load: Array) -> tuple[Array, Array]:
     (size, lanes), width = load.shape, band + 1
     # An eliminated equation is its pivot's inverse, its load, its cells, and zeros. `band` empty
     # ones come first, so that every step is alike. XLA would copy separate arrays at each step.

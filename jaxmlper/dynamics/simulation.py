@@ -77,8 +77,10 @@ def simulate(
         plan = _plan(stacked, table, solver)
         summary, histories = run_batch(TimeHistory(solver, output), *plan)
         parts.append(summary | histories | {"dt": plan[0].dt})
+    # On an accelerator, NumPy would have to fetch the results.
+    merged = _merged if jax.default_backend() == "cpu" else eqx.filter_jit(_merged)
     return Response(
-        **jax.device_put(_merged(parts, tuple(groups), designs.shape + records.shape)),
+        **jax.device_put(merged(parts, tuple(groups), designs.shape + records.shape)),
         storeys=designs.labels(storeys, len(records.shape)),
         samples=records.labels(samples),
         names=records.labels([motion.name for motion in records.items]),

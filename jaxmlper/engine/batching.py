@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
@@ -20,12 +21,14 @@ from jax import lax
 from tqdm import tqdm
 
 from jaxmlper.arrays import Array, aligned_zeros, namespace
+from jaxmlper.engine import warps
 from jaxmlper.engine.compiling import in_plain_context, local_devices, private_cpu
 from jaxmlper.engine.programs import Arrays, Program
 
 _LEAST_CAPACITY = 8192
 _LEAST_RECORD_BUFFER = 1 << 20
-_ACCELERATOR_LANES = 1 << 15
+# Few sizes, because each is compiled, and idle lanes cost an accelerator only their memory.
+_ACCELERATOR_LANES, _ACCELERATOR_BYTES = (32, 256, 4096, 32768), 8 << 30
 _QUIET_SECONDS = 5
 
 
@@ -42,10 +45,21 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _lanes(program: Program, runs: int) -> int:
-    if jax.default_backend() == "cpu":
+def _lanes(program: Program, inputs: Arrays, runs: int) -> int:
+    if jax.default_backend() == "cpu" and not warps.has_warps():
         return program.problem.lanes(runs)
-    return min(_ACCELERATOR_LANES, power_of_two(-(-runs // jax.local_device_count())))
+    one = _Chunk.of(program, inputs, 1)
+    results = _traced(one, jax.config.read("jax_enable_x64"))[1]
+
+    def size(*trees: Any) -> int:
+        return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(trees))
+
+    # With room for a gradient's tape, and for the copies that change the histories' layout.
+    each = 16 * size(one.flat.values, results.values) + 4 * size(one.flat[1], results.histories)
+    least, *wider = _ACCELERATOR_LANES
+    sizes = [least, *(lanes for lanes in wider if lanes * each <= _ACCELERATOR_BYTES)]
+    share = -(-runs // jax.local_device_count())
+    return next((lanes for lanes in sizes if lanes >= share), sizes[-1])
 
 
 def _flat(arrays: Arrays) -> Arrays:
@@ -67,8 +81,14 @@ def _samples(inputs: Arrays) -> int:
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
 def _run_chunk(program: Program, tree: Any, capacity: int, flat: Arrays, starts: Any) -> Arrays:
+    def run(values: Any, histories: Any, starts: Any) -> Arrays:
+        inputs = jax.tree.unflatten(tree, jax.tree.leaves((values, histories, flat.records)))
+        return program(inputs, starts, capacity)
+
     with jax.default_matmul_precision("highest"):
-        return program(jax.tree.unflatten(tree, jax.tree.leaves(flat)), starts, capacity)
+        if warps.has_warps() and len(starts) > 1:
+            return warps.lane_by_lane(run, 0, flat.values, flat.histories, starts)
+        return run(flat.values, flat.histories, starts)
 
 
 def _shaped(x: Any, *leading: int) -> jax.ShapeDtypeStruct:
@@ -89,9 +109,8 @@ class _Chunk(NamedTuple):
     starts: jax.ShapeDtypeStruct
 
     @classmethod
-    def of(cls, program: Program, inputs: Arrays, runs: int) -> _Chunk:
-        lanes, capacity = _lanes(program, runs), capacity_for(_samples(inputs))
-        values, histories, records = _flat(inputs)
+    def of(cls, program: Program, inputs: Arrays, lanes: int) -> _Chunk:
+        (values, histories, records), capacity = _flat(inputs), capacity_for(_samples(inputs))
         flat = Arrays(
             tuple(_shaped(x, lanes) for x in values),
             tuple(_shaped(x, lanes, capacity) for x in histories),
@@ -114,7 +133,8 @@ def _compiled(chunk: _Chunk, x64: bool, device: Any) -> Any:
 
 def output_shapes(program: Program, inputs: Arrays, runs: int) -> Arrays:
     """The shapes of a batch's results."""
-    _, shapes = _traced(_Chunk.of(program, inputs, runs), jax.config.read("jax_enable_x64"))
+    chunk = _Chunk.of(program, inputs, _lanes(program, inputs, runs))
+    _, shapes = _traced(chunk, jax.config.read("jax_enable_x64"))
     return Arrays(
         jax.tree.map(lambda x: _shaped(x, runs), shapes.values),
         jax.tree.map(lambda x: _shaped(x, runs, _samples(inputs)), shapes.histories),
@@ -127,33 +147,35 @@ def _flat_buffer(records: np.ndarray) -> np.ndarray:
     return buffer
 
 
-def chunk_count(program: Program, runs: int) -> int:
-    return -(-runs // _lanes(program, runs))
+def chunk_count(program: Program, inputs: Arrays, runs: int) -> int:
+    return -(-runs // _lanes(program, inputs, runs))
 
 
 def threaded(
     program: Program, shapes: Arrays, runs: int, nested: bool = False
 ) -> Callable[..., Any]:
-    """Compile a function from concrete inputs, rows and costs to flat NumPy results.
+    """Compile a function from concrete inputs, rows and costs to flat results.
 
     It uses every core, or every device. One that is `nested` may be called from compiled code.
     """
-    chunk, samples = _Chunk.of(program, shapes, runs), _samples(shapes)
-    (lanes,), count = chunk.starts.shape, chunk_count(program, runs)
+    lanes, samples = _lanes(program, shapes, runs), _samples(shapes)
+    chunk, count = _Chunk.of(program, shapes, lanes), -(-runs // lanes)
     x64 = jax.config.read("jax_enable_x64")
     devices = [private_cpu()] if nested else local_devices()[:count]
     compiled = [_compiled(chunk, x64, device) for device in devices]
     # Spare threads keep the cores busy while XLA passes a chunk between threads of its own.
     workers = max(len(devices), available_cores() * 3 // 2 if devices[0].platform == "cpu" else 1)
-    results = jax.tree.leaves(output_shapes(program, shapes, runs))
-    cuts = [tuple(map(slice, x.shape[1:])) for x in results]
+    results = [(x.shape, x.dtype) for x in jax.tree.leaves(output_shapes(program, shapes, runs))]
+    # Results stay on an accelerator, because fetching them takes longer than computing them.
+    on_host = devices[0].platform == "cpu"
 
-    def launch(inputs: Arrays, rows: Array, costs: Array) -> list[np.ndarray]:
+    def launch(inputs: Arrays, rows: Array, costs: Array) -> list[Any]:
         flat, rows, costs = jax.tree.map(np.asarray, (_flat(inputs), rows, costs))
         order, buffers = np.argsort(-costs, kind="stable"), tuple(map(_flat_buffer, flat.records))
         with jax.enable_x64(x64):  # the setting belongs to a thread
             sources = [flat._replace(records=jax.device_put(buffers, each)) for each in devices]
-        outputs = [aligned_zeros(x.shape, x.dtype) for x in results]
+        outputs: list[Any] = [(aligned_zeros if on_host else jnp.zeros)(*x) for x in results]
+        storing = threading.Lock()
 
         def run(index: int) -> int:
             share, place = order[index * lanes :][:lanes], index % len(devices)
@@ -161,14 +183,30 @@ def threaded(
             given = _chunk_of(sources[place], filled, chunk.capacity)
             with jax.enable_x64(x64), jax.disable_jit(False):
                 found = jax.tree.leaves(compiled[place](given, rows[filled] * np.int32(samples)))
-            for output, result, cut in zip(outputs, found, cuts, strict=True):
-                output[share] = np.asarray(result)[: len(share), *cut]
+                if on_host:
+                    for output, result in zip(outputs, found, strict=True):
+                        output[share] = np.asarray(result)[: len(share), *_cut_to(output)]
+                else:
+                    found = jax.device_put(found, devices[0])
+                    with storing:
+                        outputs[:] = _stored(outputs, found, filled)
+            if not on_host and count > 1:
+                jax.block_until_ready(found)  # or all the chunks would hold memory at once
             return len(share)
 
         _spread(run, count, workers, runs)
         return outputs
 
     return launch
+
+
+def _cut_to(output: Array) -> tuple[slice, ...]:
+    return tuple(map(slice, output.shape[1:]))
+
+
+@partial(jax.jit, donate_argnums=0)
+def _stored(outputs: list[jax.Array], results: list[jax.Array], runs: Array) -> list[jax.Array]:
+    return [x.at[runs].set(y[:, *_cut_to(x)]) for x, y in zip(outputs, results, strict=True)]
 
 
 def _spread(run: Callable[[int], int], jobs: int, workers: int, total: int) -> None:
@@ -184,8 +222,8 @@ def _spread(run: Callable[[int], int], jobs: int, workers: int, total: int) -> N
 
 def run_traced(program: Program, inputs: Arrays, rows: Array, costs: Array) -> list[jax.Array]:
     """Run a batch one chunk after another, inside the caller's compiled program."""
-    chunk, samples = _Chunk.of(program, inputs, len(rows)), _samples(inputs)
-    (lanes,), flat = chunk.starts.shape, _flat(inputs)
+    lanes, samples = _lanes(program, inputs, len(rows)), _samples(inputs)
+    chunk, flat = _Chunk.of(program, inputs, lanes), _flat(inputs)
     flat = flat._replace(records=tuple(map(jnp.ravel, flat.records)))
 
     def run(runs: Array) -> list[jax.Array]:

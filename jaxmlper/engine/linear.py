@@ -4,6 +4,7 @@ The transposes that JAX would derive are pads and reductions, which XLA vectoris
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,7 +13,10 @@ import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Primitive
-from jax.interpreters import ad, mlir
+from jax.interpreters import ad, batching, mlir
+
+# The primitives of this module. Each is equal to what its `impl` does.
+COMPOSITE: set[Primitive] = set()
 
 
 def _primitive(name: str, function: Callable[..., Array]) -> Primitive:
@@ -21,6 +25,11 @@ def _primitive(name: str, function: Callable[..., Array]) -> Primitive:
     primitive.def_impl(function)
     primitive.def_abstract_eval(lambda *arrays, **_: arrays[-1].update(weak_type=False))
     mlir.register_lowering(primitive, mlir.lower_fun(function, multiple_results=False))
+    batching.primitive_batchers[primitive] = lambda arrays, axes, **options: (
+        jax.vmap(partial(function, **options), axes)(*arrays),
+        0,
+    )
+    COMPOSITE.add(primitive)
     return primitive
 
 

@@ -108,7 +108,7 @@ def _lower(context: Any, *operands: Any, program: Program, tree: Any) -> Any:
     one_cpu = (
         tuple(module.platforms) == ("cpu",) and getattr(module.axis_context, "num_devices", 0) == 1
     )
-    if not one_cpu or chunk_count(program, runs) == 1 or module.lowering_parameters.for_export:
+    if not one_cpu or chunk_count(program, shapes, runs) == 1 or module.lowering_parameters.for_export:
         return mlir.lower_fun(_run_traced)(context, *operands, program=program, tree=tree)
 
     # XLA will not run two loops side by side, so several chunks go back out to the threads.

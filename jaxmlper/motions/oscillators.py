@@ -18,6 +18,7 @@ from jaxmlper.engine.kernels import lanes_first, lanes_last, running_peak
 from jaxmlper.engine.linear import computed_once
 from jaxmlper.engine.marching import MAX_SUBSTEPS, Stepper
 from jaxmlper.engine.programs import lanes_for
+from jaxmlper.engine.warps import largest
 
 _SERIES_TERMS = 18
 _MANY_OSCILLATORS = 16
@@ -43,7 +44,7 @@ class Oscillators(Stepper):
     parts: Array | None  # each oscillator's own substeps, if the step is divided
 
     def most_substeps(self) -> Any:
-        return 1 if self.parts is None else self.substeps.max()
+        return 1 if self.parts is None else largest(self.substeps)
 
     def running(self, state: State) -> Array:
         return self.substeps > 0
@@ -131,7 +132,7 @@ def pseudo_accel(accel: Any, step: tuple[Any, Any, Any]) -> Any:
 
 @dataclass(frozen=True)
 class PeakResponses:
-    """The engine's problem: one run is one motion through all the oscillators."""
+    """The engine's problem: one run is one motion through some oscillators."""
 
     oscillators: int
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -99,7 +100,7 @@ def response_spectrum(
     refuse_oversized(records.size, 3 * count * dtype.itemsize, "pass fewer motions or periods")
     table = tabulate(records.items, dtype)
     periods, damping, *plan = _plan(table, periods, damping, steps_per_period)
-    peaks, _ = run_batch(PeakResponses(count), *plan)
+    peaks, _ = run_batch(PeakResponses(plan[0][0].shape[1]), *plan)
     arrays = _ordinates(periods, damping, peaks, records.shape + shape)
     names = records.labels([motion.name for motion in records.items], len(shape))
     return Spectrum(names, *jax.device_put((periods, damping, *arrays)))
@@ -132,11 +133,14 @@ def _plan(
     xp = namespace(table, periods, damping)
     periods, damping = (xp.asarray(x, table.dt.dtype) for x in (periods, damping))
     angle, parts = divided_step(table.dt[:, None], periods.ravel(), steps_per_period)
-    substeps = xp.where(table.valid, parts.max(axis=1), 0).astype(np.int32)
     ratio = xp.broadcast_to(damping.ravel(), angle.shape)
+    # A core takes a motion through all the oscillators at once. A GPU has a thread for each.
+    together = periods.size if jax.default_backend() == "cpu" else 1
+    angle, ratio, parts = (x.reshape(-1, together) for x in (angle, ratio, parts))
+    rows = xp.repeat(xp.arange(len(table.dt), dtype=np.int32), periods.size // together)
+    substeps = xp.where(table.valid[rows], parts.max(axis=1), 0).astype(np.int32)
     parameters = angle, ratio, substeps, None if steps_per_period is None else parts
-    rows = xp.arange(len(angle), dtype=np.int32)
-    return periods, damping, parameters, table.accel, rows, table.samples, substeps
+    return periods, damping, parameters, table.accel, rows, table.samples[rows], substeps
 
 
 @jit_if_traced
@@ -147,7 +151,8 @@ def _ordinates(
     periods, damping = periods.ravel(), damping.ravel()
     *peaks, pga = map(xp.asarray, peaks)
     valid = valid_oscillators(periods, damping)
-    psa, sa = (xp.where(valid, xp.where(periods > 0, x, pga[:, None]), np.nan) for x in peaks)
+    pga, *peaks = (x.reshape(math.prod(shape) // periods.size, -1) for x in (pga, *peaks))
+    psa, sa = (xp.where(valid, xp.where(periods > 0, x, pga), np.nan) for x in peaks)
     return (
         psa.reshape(shape),
         (psa * (periods / (2 * np.pi)) ** 2).reshape(shape),
