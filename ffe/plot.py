@@ -9,15 +9,15 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
 
+from _jaxquake.figures import gridded, literal
 from ffe.scores import score
 from ffe.surface import Surface
-from jaxmlper.plot import literal
 
 Labels = tuple[str, str]
 
 
 def _name_axes(ax: Any, labels: Labels, title: str) -> None:
-    ax.set(xlabel=literal(labels[0]), ylabel=literal(labels[1]), title=title)
+    ax.set(xlabel=literal(labels[0], 40), ylabel=literal(labels[1], 40), title=title)
 
 
 def _draw_surface(
@@ -66,7 +66,7 @@ def plot_synthesis(
     figure = plt.figure(figsize=(14, 4.5), layout="constrained")
     sides = zip((im1, im2), (synthesized[:, 0], synthesized[0]), curves, labels, strict=True)
     for place, (im, probability, curve, label) in enumerate(sides, 1):
-        ax = figure.add_subplot(1, 3, place)
+        ax = gridded(figure.add_subplot(1, 3, place))
         ax.plot(im, probability, "k.", label="Boundary")
         if curve is not None:
             fine = np.linspace(im[0], im[-1], 200)
@@ -74,7 +74,6 @@ def plot_synthesis(
             ax.plot(fine, np.asarray(curve.exceedance(fine))[:, 0], label=f"Lognormal: {fit}")
         _name_axes(ax, (label, "Probability"), f"{('First', 'Second')[place - 1]} hazard alone")
         ax.set_ylim(-0.02, 1.02)
-        ax.grid(alpha=0.3)
         ax.legend()
     _draw_surface(
         figure.add_subplot(1, 3, 3, projection="3d"), im1, im2, synthesized, labels, "Synthesized"
@@ -113,12 +112,11 @@ def plot_difference(im1: Any, im2: Any, simulated: Any, synthesized: Any, labels
 
 def plot_agreement(simulated: Any, synthesized: dict[str, Any]) -> Figure:
     """Figure 12: each method's cells against the simulated ones."""
-    figure, ax = plt.subplots(figsize=(6.5, 6), layout="constrained")
+    ax = gridded(size=(6.5, 6))
     ax.plot([0, 1], [0, 1], "k", linewidth=0.7)
     for index, (method, grid) in enumerate(synthesized.items()):
         label = f"{method}: {score(grid, simulated)}"
         ax.plot(simulated.ravel(), grid.ravel(), ".+"[index % 2], alpha=0.7, label=label)
     ax.set(xlabel="Simulated probability", ylabel="Synthesized probability", aspect="equal")
-    ax.grid(alpha=0.3)
-    ax.legend(fontsize=8)
-    return figure
+    ax.legend(fontsize="small")
+    return ax.figure

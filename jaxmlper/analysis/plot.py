@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
+
+from _jaxquake.figures import graded_colours, gridded, legend, plain_log_ticks
 
 if TYPE_CHECKING:
     from jaxmlper.analysis.aftershocks import Sequences
@@ -19,15 +19,14 @@ _DRIFT = "Peak drift ratio (%)"
 _MOST_CURVES, _MOST_POINTS = 150, 3000
 
 
+def _measure(analysis: Any) -> str:
+    measure = analysis.trials.measure
+    return f"{measure._replace(period=float(f'{measure.period:.3g}')).name} (g)"
+
+
 def _axes(analysis: Any, **settings: Any) -> Any:
-    _, ax = plt.subplots(figsize=(6.5, 4.4), layout="constrained")
-    ax.grid(alpha=0.3)
-    ax.set(**{"xlabel": _DRIFT, "ylabel": f"{analysis.trials.measure.name} (g)"} | settings)
-    for axis in (ax.xaxis, ax.yaxis):
-        if axis.get_scale() == "log":
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            axis.set_major_formatter("{x:g}")
-            axis.set_minor_formatter("")
+    ax = gridded()
+    ax.set(**{"xlabel": _DRIFT, "ylabel": _measure(analysis)} | settings)
     return ax
 
 
@@ -47,11 +46,18 @@ def plot_stripes(analysis: Stripes) -> Figure:
     medians = np.nanmedian(drift, (0, 2))
     ax.plot(100 * medians, analysis.sa_g, "k", label="Median")
     shares = np.isinf(drift).mean((0, 2))
+    top = 1.05 * analysis.sa_g[-1]
     if shares.any():
+        # One label to each twentieth of the axis, so that close stripes' do not overlap.
+        rows = [np.flatnonzero(shares)[0]]
+        for row in np.flatnonzero(shares):
+            if analysis.sa_g[row] - analysis.sa_g[rows[-1]] > top / 20:
+                rows.append(row)
         right = ax.secondary_yaxis("right", ylabel="Collapsed")
-        right.set_ticks(analysis.sa_g[shares > 0], [f"{x:.0%}" for x in shares[shares > 0]])
-    ax.set_ylim(0, 1.05 * analysis.sa_g[-1])
-    ax.legend(loc="lower right")
+        right.set_ticks(analysis.sa_g[rows], [f"{share:.0%}" for share in shares[rows]])
+    ax.set_ylim(0, top)
+    plain_log_ticks(ax.xaxis)
+    ax.legend(loc="upper left")
     return ax.figure
 
 
@@ -101,22 +107,19 @@ def plot_cloud(analysis: Cloud) -> Figure:
             clip_on=False,
             label="Collapsed",
         )
+    plain_log_ticks(ax.xaxis)
+    plain_log_ticks(ax.yaxis)
     ax.legend(loc="upper left")
     return ax.figure
 
 
 def plot_sequences(analysis: Sequences, drift_limit: float | None) -> Figure:
     what = "collapse" if drift_limit is None else f"{100 * drift_limit:g}% drift"
-    labels = {
-        "xlabel": f"Aftershock {analysis.trials.measure.name} (g)",
-        "ylabel": f"Probability of {what}",
-    }
-    ax, shares = (
-        _axes(analysis, ylim=(-0.02, 1.02), **labels),
-        analysis.probability(drift_limit)[..., 0],
-    )
-    colours = plt.colormaps["viridis_r"](np.linspace(0.15, 1, len(shares)))
+    ax = _axes(analysis, xlabel=f"Aftershock {_measure(analysis)}", ylim=(-0.02, 1.02))
+    ax.set_ylabel(f"Probability of {what}")
+    shares = analysis.probability(drift_limit)[..., 0]
+    colours = graded_colours(len(shares))
     for sa_g, share, colour in zip(analysis.mainshock_g, shares, colours, strict=True):
         ax.plot(analysis.aftershock_g, share, "o-", color=colour, markersize=3, label=f"{sa_g:.3g}")
-    ax.legend(title="Mainshock (g)", loc="lower right")
+    legend(ax, "Mainshock (g)")
     return ax.figure

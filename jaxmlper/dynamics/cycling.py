@@ -41,7 +41,7 @@ class Cycles:
         return pd.DataFrame(dict(zip(names, columns, strict=True)))
 
     def plot(self) -> Figure:
-        from jaxmlper.dynamics.static_plots import plot_cycles
+        from jaxmlper.plot import plot_cycles
 
         return plot_cycles(self)
 

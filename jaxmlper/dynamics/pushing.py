@@ -53,7 +53,7 @@ class Pushover:
         return pd.DataFrame(curve | drifts)
 
     def plot(self) -> Figure:
-        from jaxmlper.dynamics.static_plots import plot_pushover
+        from jaxmlper.plot import plot_pushover
 
         return plot_pushover(self)
 

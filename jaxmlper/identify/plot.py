@@ -8,13 +8,13 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
+from _jaxquake.figures import floor_axis, gridded, literal, plain_log_ticks
 from jaxmlper.batches import listed
 from jaxmlper.identify.ensemble import Peaks
 from jaxmlper.identify.prediction import Identified, Prediction
 from jaxmlper.motions.record import GroundMotion
-from jaxmlper.plot import literal
 
 _CLOSE_PERIODS = 5
 
@@ -49,16 +49,16 @@ def plot_prediction(prediction: Prediction, motion: Any, level: float) -> Figure
     for ax, shown in [(axes["H"], time >= 0), (axes["Z"], near)]:
         lower, upper = (np.asarray(each)[shown] for each in band)
         ax.fill_between(
-            time[shown], lower, upper, color="C0", alpha=0.3, linewidth=0, label=f"{level:.0%} band"
+            time[shown], lower, upper, color="C0", alpha=0.4, linewidth=0, label=f"{level:.0%} band"
         )
-        ax.plot(time[shown], roof[shown], color="C0", linewidth=0.8, label="Most probable building")
+        ax.plot(time[shown], roof[shown], "k", linewidth=0.6, label="Most probable building")
         ax.set_xlabel("Time (s)")
         ax.margins(x=0)
     axes["H"].set(ylabel="Roof acceleration (m/s²)", title=literal(record.name))
     axes["H"].legend(loc="upper right")
     axes["Z"].set_title("Around the peak")
     for ax in axes.values():
-        ax.grid(alpha=0.3)
+        gridded(ax)
     return figure
 
 
@@ -71,34 +71,25 @@ def _spectrum(ax: Axes, building: Identified) -> None:
         (building.posterior.spectrum, {"color": "C3", "label": "Identified"}),
     ]:
         ax.loglog(measured.frequency[shown], measured.unit * power[shown], **style)  # type: ignore[arg-type]
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.xaxis.set_minor_formatter("")
-    ax.xaxis.set_major_formatter(FormatStrFormatter("%g"))
     ax.set(
         xlabel="Frequency (Hz)",
         ylabel="Ambient spectrum ((m/s²)²/Hz)",
-        title=f"{central.storeys} storeys, {frequency:.3g} Hz, {100 * damping:.2g}% damping",
+        title=f"{central.storeys}-storey model, {frequency:.3g} Hz, {100 * damping:.2g}% damping",
     )
     ax.margins(x=0)
+    plain_log_ticks(ax.xaxis)
     ax.legend()
 
 
 def _drifts(ax: Axes, prediction: Prediction, level: float) -> None:
-    levels = np.repeat(np.arange(prediction.storeys + 1), 2)[1:-1]
+    levels = floor_axis(ax, prediction.storeys)
     median, lower, upper = (
         100 * np.repeat(each, 2)
         for each in (prediction.peak_drift_ratio, *prediction.interval(level, "peak_drift_ratio"))
     )
-    ax.fill_betweenx(levels, lower, upper.clip(max=10), color="C0", alpha=0.3, linewidth=0)
-    ax.plot(median.clip(max=10), levels, color="C0")
+    ax.fill_betweenx(levels, lower, upper.clip(max=10), color="C0", alpha=0.4, linewidth=0)
+    ax.plot(median.clip(max=10), levels, "k")
     collapse = prediction.collapse_probability
     title = f"Median and {level:.0%} interval" + (f"; {collapse:.0%} collapse" if collapse else "")
-    ax.set(
-        xlabel="Peak drift ratio (%)",
-        ylabel="Floor",
-        xlim=(0, None),
-        ylim=(0, levels[-1]),
-        title=title,
-    )
-    ax.xaxis.set_major_locator(MaxNLocator(5))
-    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="Peak drift ratio (%)", xlim=(0, None), title=title)
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -9,32 +9,31 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
 
+from _jaxquake.figures import gridded, literal
 from jaxmlper.mlper import paper
 from jaxmlper.mlper.architecture import DT
 from jaxmlper.mlper.dataset import Signals
 from jaxmlper.mlper.spectrogram import BLACK_DB, HOP, WHITE_DB, Spectrogram
-from jaxmlper.plot import literal
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from jaxmlper.mlper.evaluation import Evaluation
 
-_MOST_ROWS = 12
+_MOST_ROWS, _MOST_TICKS = 12, 16
 _ZOOM_SECONDS = 4.0
 
 
 def plot_losses(losses: pd.DataFrame) -> Figure:
     """Training and validation loss against the step, from `Run.losses`."""
-    figure, ax = plt.subplots(figsize=(6.5, 4), layout="constrained")
+    ax = gridded()
     smooth = losses["loss"].rolling(max(1, len(losses) // 50), min_periods=1).mean()
     ax.plot(losses["loss"], color="C0", alpha=0.2, linewidth=0.5)
     ax.plot(smooth, color="C0", label="Training, running mean")
     ax.plot(losses["validation loss"].dropna(), "o-", color="C1", markersize=3, label="Validation")
     ax.set(xlabel="Step", ylabel="Loss", xlim=(0, None))
-    ax.grid(alpha=0.3)
     ax.legend()
-    return figure
+    return ax.figure
 
 
 def plot_scores(evaluation: Evaluation, by: str) -> Figure:
@@ -45,9 +44,10 @@ def plot_scores(evaluation: Evaluation, by: str) -> Figure:
         for method in evaluation.table["method"].unique():
             values = means.loc[method, name]
             if by == "motion":
-                labels = [literal(each.split(", ")[-1]) for each in values.index]
+                labels = [literal(each.split(", ")[-1], 16) for each in values.index]
                 ax.plot(range(len(values)), values, "o", label=method)
-                ax.set_xticks(range(len(values)), labels, rotation=60, ha="right")
+                step = -(-len(labels) // _MOST_TICKS)
+                ax.set_xticks(range(0, len(labels), step), labels[::step], rotation=90)
                 ax.set_xlim(-0.5, len(values) - 0.5)
             else:
                 ax.plot(values, ".-", label=method)
@@ -57,7 +57,7 @@ def plot_scores(evaluation: Evaluation, by: str) -> Figure:
         if name.startswith("MAPE"):
             ax.set_ylim(bottom=0)
         ax.set_title(name, fontsize="medium")
-        ax.grid(alpha=0.3)
+        gridded(ax)
     grid.flat[-1].axis("off")
     grid.flat[-1].legend(*grid.flat[0].get_legend_handles_labels(), loc="center")
     figure.suptitle(evaluation.title)
@@ -108,7 +108,7 @@ def plot_predictions(true: np.ndarray, predicted: np.ndarray, names: Sequence[st
             ax.plot(time[shown], predicted[row, shown], color="C1", linewidth=0.7, label="Network")
             ax.margins(x=0)
         whole.set_title(literal(names[row]), loc="left", fontsize="medium")
-    grid[0, 0].legend(loc="upper right", ncols=2)
+    grid[0, 1].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
     figure.supxlabel("Time (s)")
     figure.supylabel("Roof acceleration (m/s²)")
     return figure
