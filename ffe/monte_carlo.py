@@ -18,6 +18,7 @@ import jaxmlper as jm
 from ffe.analysis import check_standing
 from ffe.backends import DEFAULT_BACKEND, DEFAULT_TIMEOUT, backend_named
 from ffe.checks import instance, number, whole
+from ffe.cluster import Cluster, Outcomes
 from ffe.fire import Fire
 from ffe.frame import Frame
 from ffe.journal import Journal
@@ -57,6 +58,7 @@ def run_monte_carlo(
     checkpoint: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
+    distributed: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     progress: bool = True,
 ) -> Study:
@@ -77,6 +79,8 @@ def run_monte_carlo(
         checkpoint: A file that keeps the outcomes as they arrive. The same call resumes from it.
         workers: Threads, or for OpenSees processes; by default one per core.
         executor: Any `concurrent.futures` executor instead, such as Dask's `client.get_executor()`.
+        distributed: Share the runs among the processes of `jax.distributed`. All must make the
+            same call, and all get the whole study. The first one keeps the checkpoint.
         timeout: In s, for one run of OpenSees.
     """
     from tqdm.auto import tqdm
@@ -97,11 +101,17 @@ def run_monte_carlo(
         executor = executor or stack.enter_context(stoppable_threads(cores))
         instance("executor", executor, Executor)
         identity = to_tables(plan) | {"motions": _digest(motions), "draw": runs.first_draw()}
-        journal = stack.enter_context(closing(Journal(checkpoint, identity)))
-        bar = stack.enter_context(tqdm(total=0, unit="run", disable=not progress, delay=1))
-        while keys := runs.next_round(journal.saved):
+        cluster = Cluster.of_jax() if distributed else Cluster()
+        cluster.agree_on(identity)
+        leads = cluster.rank == 0
+        journal = stack.enter_context(closing(Journal(checkpoint if leads else None, identity)))
+        saved, hidden = cluster.united(journal.saved), not (progress and leads)
+        bar = stack.enter_context(tqdm(total=0, unit="run", disable=hidden, delay=1))
+        while keys := runs.next_round(saved):
             bar.total += len(keys)
-            for found in stack.enter_context(closing(runs.run(keys, executor, cores, queued))):
+            own = runs.run(keys[cluster.rank :: cluster.size], executor, cores, queued)
+            for found in cluster.pooled(stack.enter_context(closing(own))):
+                runs.outcomes |= found
                 # A crash or a time-out says nothing of the sample, so a resumed study retries it.
                 journal.add({k: x for k, x in found.items() if np.max(x.status) < Status.CRASHED})
                 bar.update(len(found))
@@ -122,7 +132,7 @@ class _Runs:
         self.samples = self._draw(self.first, 0)
         self.peaks = peak_temperatures(plan, self.samples)
         self.counts = np.zeros(len(plan.sa_g), int)
-        self.outcomes: dict[_Key, Outcome] = {}
+        self.outcomes: Outcomes = {}
 
     def _draw(self, count: int, start: int) -> Samples:
         return self.plan.uncertainty.draw(count, len(self.names), [self.plan.seed, start])
@@ -138,7 +148,7 @@ class _Runs:
         failed, known = self.study().counts()
         return self.rule.required(failed, known).max(1)
 
-    def next_round(self, saved: dict[_Key, Outcome]) -> list[_Key]:
+    def next_round(self, saved: Outcomes) -> list[_Key]:
         """The runs to make next, or none when the study is complete."""
         while True:
             counts = self.wanted()
@@ -166,7 +176,7 @@ class _Runs:
 
     def run(
         self, keys: list[_Key], executor: Executor, workers: int, queued: int | None
-    ) -> Generator[dict[_Key, Outcome], None, None]:
+    ) -> Generator[Outcomes, None, None]:
         analyse, batch_size = backend_named(self.plan.backend)
         size = batch_size(self.sequences.mesh)
         if self.plan.fire.in_time:
@@ -184,9 +194,7 @@ class _Runs:
                 if not running:
                     return
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    found = dict(zip(running.pop(future), future.result(), strict=True))
-                    self.outcomes |= found
-                    yield found
+                    yield dict(zip(running.pop(future), future.result(), strict=True))
         finally:
             for future in running:
                 future.cancel()

@@ -52,36 +52,3 @@ heavy = "diffrax flax grain matplotlib numpyro openseespy optax orbax pandas sci
 print([name for name in heavy.split() if name in sys.modules])
 """
     assert run_python("-c", script).strip() == "[]"
-
-
-def test_four_devices_give_the_answer_of_one():
-    script = """
-import jax, numpy as np, jaxmlper as jm
-from jaxmlper.engine import batching
-from tests.samples import strong_motion
-
-def drift(frequency):
-    buildings = jm.ShearBuilding.uniform(2, frequency, law=jm.Bilinear(0.005, 0.1))
-    return jm.simulate(buildings, strong_motion()).peak_drift_ratio
-
-frequencies, used, compiled = np.linspace(1, 5, 301), set(), batching._compiled
-
-def watched(*key):
-    def call(*inputs):
-        results = compiled(*key)(*inputs)
-        used.update(jax.tree.leaves(results)[0].devices())
-        return results
-
-    return call
-
-batching._compiled = watched
-direct = drift(frequencies)
-assert used == set(jax.devices()) and len(used) == 4
-np.testing.assert_allclose(direct[::50], drift(frequencies[::50]), rtol=1e-4)
-with jax.set_mesh(jax.sharding.Mesh(np.array(jax.devices()), ("runs",))):
-    assert "manual_computation" in jax.jit(drift).lower(frequencies).as_text()
-    np.testing.assert_allclose(jax.jit(drift)(frequencies), direct, rtol=1e-4)
-"""
-    run_python(
-        "-c", script, XLA_FLAGS="--xla_force_host_platform_device_count=4", JAX_PLATFORMS="cpu"
-    )

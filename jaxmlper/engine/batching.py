@@ -22,7 +22,7 @@ from tqdm import tqdm
 
 from jaxmlper.arrays import Array, aligned_zeros, namespace
 from jaxmlper.engine import warps
-from jaxmlper.engine.compiling import in_plain_context, local_devices, private_cpu
+from jaxmlper.engine.compiling import compiled, in_plain_context, local_devices, private_cpu
 from jaxmlper.engine.programs import Arrays, Program
 
 _LEAST_CAPACITY = 8192
@@ -49,7 +49,7 @@ def _lanes(program: Program, inputs: Arrays, runs: int) -> int:
     if jax.default_backend() == "cpu" and not warps.has_warps():
         return program.problem.lanes(runs)
     one = _Chunk.of(program, inputs, 1)
-    results = _traced(one, jax.config.read("jax_enable_x64"))[1]
+    results = _results_of(one, jax.config.read("jax_enable_x64"))
 
     def size(*trees: Any) -> int:
         return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(trees))
@@ -91,6 +91,9 @@ def _run_chunk(program: Program, tree: Any, capacity: int, flat: Arrays, starts:
         return run(flat.values, flat.histories, starts)
 
 
+_trace = _run_chunk.trace
+
+
 def _shaped(x: Any, *leading: int) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct((*leading, *x.shape[len(leading) :]), x.dtype)
 
@@ -121,20 +124,14 @@ class _Chunk(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def _traced(chunk: _Chunk, x64: bool) -> tuple[Any, Arrays]:
-    traced = in_plain_context(x64, None, lambda: _run_chunk.trace(*chunk))
-    return traced, traced.out_info
-
-
-@lru_cache(maxsize=256)
-def _compiled(chunk: _Chunk, x64: bool, device: Any) -> Any:
-    return in_plain_context(x64, device, _traced(chunk, x64)[0].lower).compile()
+def _results_of(chunk: _Chunk, x64: bool) -> Arrays:
+    return in_plain_context(x64, None, lambda: _run_chunk.trace(*chunk)).out_info
 
 
 def output_shapes(program: Program, inputs: Arrays, runs: int) -> Arrays:
     """The shapes of a batch's results."""
     chunk = _Chunk.of(program, inputs, _lanes(program, inputs, runs))
-    _, shapes = _traced(chunk, jax.config.read("jax_enable_x64"))
+    shapes = _results_of(chunk, jax.config.read("jax_enable_x64"))
     return Arrays(
         jax.tree.map(lambda x: _shaped(x, runs), shapes.values),
         jax.tree.map(lambda x: _shaped(x, runs, _samples(inputs)), shapes.histories),
@@ -162,7 +159,7 @@ def threaded(
     chunk, count = _Chunk.of(program, shapes, lanes), -(-runs // lanes)
     x64 = jax.config.read("jax_enable_x64")
     devices = [private_cpu()] if nested else local_devices()[:count]
-    compiled = [_compiled(chunk, x64, device) for device in devices]
+    programs = [compiled(_trace, chunk, x64, device) for device in devices]
     # Spare threads keep the cores busy while XLA passes a chunk between threads of its own.
     workers = max(len(devices), available_cores() * 3 // 2 if devices[0].platform == "cpu" else 1)
     results = [(x.shape, x.dtype) for x in jax.tree.leaves(output_shapes(program, shapes, runs))]
@@ -182,7 +179,7 @@ def threaded(
             filled = share if len(share) == lanes else np.resize(share, lanes)
             given = _chunk_of(sources[place], filled, chunk.capacity)
             with jax.enable_x64(x64), jax.disable_jit(False):
-                found = jax.tree.leaves(compiled[place](given, rows[filled] * np.int32(samples)))
+                found = jax.tree.leaves(programs[place](given, rows[filled] * np.int32(samples)))
                 if on_host:
                     for output, result in zip(outputs, found, strict=True):
                         output[share] = np.asarray(result)[: len(share), *_cut_to(output)]

@@ -67,8 +67,32 @@ class _Program:
         self.lock, self.compiled = threading.Lock(), None
 
 
-_program = lru_cache(maxsize=64)(lambda *key: _Program())
+_program = lru_cache(maxsize=256)(lambda *key: _Program())
 _finding = threading.Lock()
+
+
+def compiled(trace: Callable[..., Any], key: tuple[Any, ...], x64: bool, device: Any) -> Any:
+    """What `trace(*key)` returns, compiled once for this precision and device."""
+    with _finding:
+        program = _program(trace, key, x64, device)
+    with program.lock:
+        if program.compiled is None:
+            options = _CPU_OPTIONS if device.platform == "cpu" else None
+            program.compiled = in_plain_context(
+                x64, device, lambda: trace(*key).lower().compile(options)
+            )
+    return program.compiled
+
+
+def current_device() -> Any:
+    with _finding:
+        devices = local_devices()
+    return devices[device_number.get() % len(devices)]
+
+
+def _trace(function: Callable[..., Any], static: Any, tree: Any, shapes: Any) -> Any:
+    given = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(*each) for each in shapes])
+    return jax.jit(partial(function, static)).trace(*given)
 
 
 def call_compiled(function: Callable[..., Any], static: Any, *arrays: Any) -> Any:
@@ -77,15 +101,6 @@ def call_compiled(function: Callable[..., Any], static: Any, *arrays: Any) -> An
         raise CancelledError
     leaves, tree = jax.tree.flatten(arrays)
     shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-    with _finding:
-        devices = local_devices()
-        device = devices[device_number.get() % len(devices)]
-        program = _program(function, static, tree, shapes, device)
-    with program.lock:
-        if program.compiled is None:
-            given = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(*each) for each in shapes])
-            lower = partial(jax.jit(partial(function, static)).lower, *given)
-            options = _CPU_OPTIONS if device.platform == "cpu" else None
-            program.compiled = in_plain_context(True, device, lambda: lower().compile(options))
+    program = compiled(_trace, (function, static, tree, shapes), True, current_device())
     with jax.enable_x64(True), jax.disable_jit(False):
-        return program.compiled(*arrays)
+        return program(*arrays)

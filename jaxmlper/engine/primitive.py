@@ -105,10 +105,13 @@ def _run_traced(*leaves: Any, program: Program, tree: Any) -> list[Any]:
 def _lower(context: Any, *operands: Any, program: Program, tree: Any) -> Any:
     shapes, rows, _ = jax.tree.unflatten(tree, context.avals_in)
     module, runs = context.module_context, rows.shape[0]
-    one_cpu = (
-        tuple(module.platforms) == ("cpu",) and getattr(module.axis_context, "num_devices", 0) == 1
-    )
-    if not one_cpu or chunk_count(program, shapes, runs) == 1 or module.lowering_parameters.for_export:
+    one_device = getattr(module.axis_context, "num_devices", 0) == 1
+    calls_back = one_device and not module.lowering_parameters.for_export
+    if (
+        not calls_back
+        or tuple(module.platforms) != ("cpu",)
+        or chunk_count(program, shapes, runs) == 1
+    ):
         return mlir.lower_fun(_run_traced)(context, *operands, program=program, tree=tree)
 
     # XLA will not run two loops side by side, so several chunks go back out to the threads.

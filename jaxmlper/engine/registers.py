@@ -23,11 +23,12 @@ from jaxmlper.engine.linear import COMPOSITE
 
 WARP = 32
 
-_ELEMENTWISE = set(
-    "abs add and asinh atan atan2 cbrt ceil cos cosh div eq exp exp2 expm1 floor ge gt integer_pow "
-    "is_finite le log log1p logistic lt mul ne neg not or pow rem rsqrt select_n shift_left "
-    "shift_right_arithmetic sign sin sinh sqrt square sub tan tanh xor".split()
-)
+_ELEMENTWISE = {
+    *("abs", "add", "ceil", "div", "floor", "mul", "neg", "rem", "sign", "square", "sub"),
+    *("and", "eq", "ge", "gt", "is_finite", "le", "lt", "ne", "not", "or", "select_n", "xor"),
+    *("cbrt", "exp", "expm1", "integer_pow", "log", "log1p", "logistic", "pow", "rsqrt", "sqrt"),
+    *("asinh", "atan", "atan2", "cos", "cosh", "sin", "sinh", "tan", "tanh"),
+}
 _CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}
 _INDEXING = {"dynamic_slice", "dynamic_update_slice", "gather"}
 
@@ -84,7 +85,9 @@ def grid(cells: Sequence[Any], shape: tuple[int, ...]) -> np.ndarray:
 
 def _constant(value: Any, dtype: Any) -> np.ndarray:
     # Several of Pallas's rules for Triton fail on a literal, so each goes through an operation.
-    return grid([lax.select(np.True_, x, x) for x in np.asarray(value, dtype).flat], np.shape(value))
+    return grid(
+        [lax.select(np.True_, x, x) for x in np.asarray(value, dtype).flat], np.shape(value)
+    )
 
 
 def _cells(value: Memory | np.ndarray) -> np.ndarray:
@@ -118,7 +121,9 @@ def indexed(equations: Sequence[JaxprEqn]) -> set[Any]:
             wanted = inputs[:1]
         for body in map(_open, bodies(equation)):
             inner = indexed(body.eqns)
-            wanted += [x for x, y in zip(inputs[::-1], body.invars[::-1], strict=False) if y in inner]
+            wanted += [
+                x for x, y in zip(inputs[::-1], body.invars[::-1], strict=False) if y in inner
+            ]
         found.update(x for x in wanted if not isinstance(x, Literal))
     return found
 

@@ -123,7 +123,7 @@ def _launch(
 
 
 def lane_by_lane(function: Callable[..., Any], axis: int, *trees: Any) -> Any:
-    """Call a function of a chunk, whose arrays have their lanes on `axis`, for one lane at a time."""
+    """Call a function of a chunk, whose lanes are on `axis`, for one lane at a time."""
 
     def one(*trees: Any) -> Any:
         results = function(*jax.tree.map(partial(jnp.expand_dims, axis=axis), trees))

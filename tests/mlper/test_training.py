@@ -1,7 +1,6 @@
 import json
 import shutil
 import signal
-import socket
 from dataclasses import replace
 
 import jax
@@ -16,7 +15,7 @@ from jaxmlper.cli import main
 from jaxmlper.mlper.training import pixel_loss
 from jaxmlper.training.run import Run
 from tests.mlper import tiny
-from tests.processes import start_python
+from tests.processes import FOUR_DEVICES, run_two_processes, start_python
 
 
 def train(folder, recipe=tiny.WIDE, data=None):
@@ -55,9 +54,6 @@ def test_a_nan_stops_training_and_the_run_resumes_exactly(losses, tmp_path):
 
 SCRIPT = """
 import os, signal, sys, jax
-if len(sys.argv) > 2:
-    address = sys.argv[2]
-    jax.distributed.initialize(address, 2, int(sys.argv[3]), coordinator_bind_address=address)
 from jaxmlper import mlper
 from tests.mlper import tiny
 
@@ -78,8 +74,7 @@ mlper.train(data, sys.argv[1], tiny.WIDE, save_every=4, progress=False)
 
 
 def test_four_devices_are_killed_and_one_resumes_to_the_same_losses(losses, tmp_path):
-    flags = {"XLA_FLAGS": "--xla_force_host_platform_device_count=4", "JAX_PLATFORMS": "cpu"}
-    process = start_python("-c", SCRIPT, tmp_path, **flags)
+    process = start_python("-c", SCRIPT, tmp_path, **FOUR_DEVICES)
     printed, errors = process.communicate()
     assert process.returncode == -signal.SIGKILL, errors
     # The layer and both of Adam's moments, at each step.
@@ -90,18 +85,7 @@ def test_four_devices_are_killed_and_one_resumes_to_the_same_losses(losses, tmp_
 
 
 def test_two_processes_on_loopback_give_the_same_losses(losses, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    processes = [
-        start_python("-c", SCRIPT, tmp_path, address, rank, JAX_PLATFORMS="cpu") for rank in (0, 1)
-    ]
-    try:
-        for process in processes:
-            printed, errors = process.communicate(timeout=300)
-            assert process.returncode == 0 and "(128, 320)" in printed, errors
-    finally:
-        for process in processes:
-            process.kill()
+    assert all("(128, 320)" in printed for printed in run_two_processes(SCRIPT, tmp_path))
     np.testing.assert_allclose(Run(tmp_path).losses()["loss"], losses["loss"], rtol=1e-4)
     assert mlper.Predictor(tmp_path).run.last_step() == 12
 
