@@ -11,11 +11,14 @@ from ffe import workers
 from ffe.mesh import Mesh
 from ffe.opensees import library, sequence
 from ffe.outcome import Outcome, Realisation, Status
+from jaxmlper.engine.batching import available_cores
 from jaxmlper.engine.compiling import device_number
 
 DEFAULT_BACKEND, DEFAULT_TIMEOUT = "jax", 600.0
 # A batch of this many elements in all keeps its lanes full, and takes a few seconds of a core.
-_ELEMENTS_AT_ONCE, _FEWEST_AT_ONCE, _ACCELERATOR_FACTOR = 25_000, 64, 50
+_ELEMENTS_AT_ONCE, _FEWEST_AT_ONCE, _ACCELERATOR_FACTOR = 25_000, 64, 27
+# One thread prepares a batch while the device runs another.
+_THREADS_PER_ACCELERATOR = 3
 _batches = count()
 
 
@@ -24,19 +27,23 @@ class Backend(NamedTuple):
     Attributes:
         analyse: Takes realisations of one frame and a time-out in s. Any executor may call it.
         batch_size: How many realisations of a mesh it is best given at once.
+        workers: How many calls of `analyse` at a time keep the machine busy.
     """
 
     analyse: Callable[[Sequence[Realisation], float], list[Outcome]]
     batch_size: Callable[[Mesh], int]
+    workers: int
 
 
 def backend_named(name: str) -> Backend:
     if name == "jax":
-        return Backend(_in_jax, _jax_batch_size)
+        threads = _THREADS_PER_ACCELERATOR * jax.local_device_count()
+        on_cpu = jax.default_backend() == "cpu"
+        return Backend(_in_jax, _jax_batch_size, available_cores() if on_cpu else threads)
     if name != "opensees":
         raise ValueError(f"backend must be 'jax' or 'opensees', got {name!r}")
     library.require()
-    return Backend(_in_opensees, lambda mesh: 1)
+    return Backend(_in_opensees, lambda mesh: 1, available_cores())
 
 
 def _in_jax(realisations: Sequence[Realisation], timeout: float) -> list[Outcome]:

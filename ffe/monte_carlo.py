@@ -29,7 +29,6 @@ from ffe.sampling import Precision, Samples, Uncertainty
 from ffe.solver import Solver
 from ffe.study import Study, peak_temperatures
 from ffe.tables import to_tables
-from jaxmlper.engine.batching import available_cores
 from jaxmlper.engine.compiling import stoppable_threads
 
 # Handed to a user's executor at a time: enough for a cluster, and few enough to bound memory.
@@ -77,7 +76,7 @@ def run_monte_carlo(
         motions: By default the 44 far-field components of FEMA P-695.
         period: At which Sa is measured, in s, instead of the frame's first.
         checkpoint: A file that keeps the outcomes as they arrive. The same call resumes from it.
-        workers: Threads, or for OpenSees processes; by default one per core.
+        workers: Threads, or for OpenSees processes; by default one per core, or three per GPU.
         executor: Any `concurrent.futures` executor instead, such as Dask's `client.get_executor()`.
         distributed: Share the runs among the processes of `jax.distributed`. All must make the
             same call, and all get the whole study. The first one keeps the checkpoint.
@@ -95,7 +94,8 @@ def run_monte_carlo(
     motions = jm.far_field() if motions is None else list(motions)
     runs = _Runs(plan, motions, timeout)
     with ExitStack() as stack:
-        cores = available_cores() if workers is None else whole("workers", workers, 1, 1024)
+        cores = backend_named(backend).workers if workers is None else workers
+        cores = whole("workers", cores, 1, 1024)
         # A user's executor may have any number of workers.
         queued = 2 * cores if executor is None else None
         executor = executor or stack.enter_context(stoppable_threads(cores))
@@ -177,7 +177,7 @@ class _Runs:
     def run(
         self, keys: list[_Key], executor: Executor, workers: int, queued: int | None
     ) -> Generator[Outcomes, None, None]:
-        analyse, batch_size = backend_named(self.plan.backend)
+        analyse, batch_size, _ = backend_named(self.plan.backend)
         size = batch_size(self.sequences.mesh)
         if self.plan.fire.in_time:
             size = max(size // len(self.plan.fire_load), _FEWEST_IN_TIME)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -54,11 +54,14 @@ class Batch:
 
     def __init__(self, realisations: Sequence[Realisation], logged: bool = False) -> None:
         self.layout, self.logged = Layout(realisations[0].mesh), logged
-        self.runs = []
-        for realisation in realisations:
-            structure = self.layout.structure(realisation.mesh)
-            self.runs.append(Run(realisation, structure, stages.untouched(structure)))
-        self._carry_gravity()
+        # A sample's intensities share its frame, and so its equilibrium under gravity.
+        keys = [(id(x.mesh), id(x.limits), id(x.solver), x.sharp) for x in realisations]
+        distinct = dict(zip(keys, realisations, strict=True))
+        loaded = dict(zip(distinct, self._carry_gravity(distinct.values()), strict=True))
+        self.runs = [
+            replace(loaded[key], realisation=each, fires=[])
+            for key, each in zip(keys, realisations, strict=True)
+        ]
         shaken = [run for run in self.runs if run.stands and run.realisation.shaking]
         # Float32 is twice as fast, but its rounding can keep very short steps from converging.
         if len(self.layout.nodes) - 1 <= _MOST_ELEMENTS_IN_FLOAT32 and not realisations[0].sharp:
@@ -77,15 +80,17 @@ class Batch:
         )
         return relay(Statics(in_time), topology, runs, len(tasks), self.logged)
 
-    def _carry_gravity(self) -> None:
-        cold = Exposure.uniform(AMBIENT, 1)
-        for run, finish in zip(
-            self.runs, self._statics([(run, cold) for run in self.runs]), strict=True
-        ):
+    def _carry_gravity(self, realisations: Iterable[Realisation]) -> list[Run]:
+        cold, runs = Exposure.uniform(AMBIENT, 1), []
+        for realisation in realisations:
+            structure = self.layout.structure(realisation.mesh)
+            runs.append(Run(realisation, structure, stages.untouched(structure)))
+        for run, finish in zip(runs, self._statics([(run, cold) for run in runs]), strict=True):
             run.gravity, run.condition = finish, stages.after_gravity(finish.state)
+        return runs
 
     def _shake(self, runs: list[Run], dtype: type) -> list[Run]:
-        """Return the runs that did not converge, which stay as they were."""
+        """Return the runs that need more precision to converge, which stay as they were."""
 
         def samples(run: Run) -> int:
             return len(run.realisation.shaking.accel) if run.realisation.shaking else 0
@@ -101,7 +106,7 @@ class Batch:
         unfinished = []
         for run, finish in zip(runs, finishes, strict=True):
             run.earthquake = finish
-            if run.ending == Ending.NOT_CONVERGED:
+            if run.ending == Ending.NOT_CONVERGED and dtype is not np.float64:
                 unfinished.append(run)
             else:
                 run.condition = stages.after_earthquake(finish.state)
@@ -132,7 +137,7 @@ def outcome_of(run: Run, fire: int = 0) -> Outcome:
     if run.earthquake and shaking:
         state, residual_drift = run.earthquake.state, math.nan
         peak_drift = max(peak_drift, state.peak_drift.item())
-        fatigue = float(stages.after_earthquake(state).fatigue.max())
+        fatigue = float(run.condition.fatigue.max())
         during = (
             state.time.item() + (state.ending.item() < 0) * state.size.item() <= shaking.steps[0]
         )

@@ -140,10 +140,13 @@ def statics(
         "most_sag": limits.deflection or np.inf,
         "reach": mesh.reach,
     }
+    remaining, tired = np.full(start.fatigue.shape, np.inf), start.fatigue > 0
+    if tired.any():
+        remaining[tired] = mesh.steel.remaining_strain(start.fatigue[tired])
     fire = Fire(
         structure=structure,
         table=padded.reshape(-1, table.shape[-1]).T,
-        remaining=np.where(start.fatigue > 0, mesh.steel.remaining_strain(start.fatigue), np.inf),
+        remaining=remaining,
         drift_limits=_one(*limits.drift_ratios(len(mesh.drift))),
         **_each_as_one(numbers),
     )

@@ -24,10 +24,11 @@ from jax import Array, lax
 
 from jaxmlper.arrays import aligned_zeros
 from jaxmlper.engine.compiling import call_compiled
-from jaxmlper.engine.kernels import as_one_kernel, empty_rows, row, with_row
+from jaxmlper.engine.kernels import as_one_kernel, empty_rows, lanes_first, lanes_last, row, with_row
 from jaxmlper.engine.linear import computed_once
 
-_CPU_LANES, _ACCELERATOR_LANES = 16, 4096
+# Few sizes on an accelerator, because each is compiled.
+_CPU_LANES, _ACCELERATOR_LANES = 16, (64, 1024, 8192)
 # Turns between reviews. A run starts just after one, so its result does not depend on its lane.
 ROUND = 8
 _LOGGED_ROUNDS = 4
@@ -65,7 +66,7 @@ class Finish(NamedTuple):
 def lane_count(runs: int) -> int:
     if jax.default_backend() == "cpu":
         return _CPU_LANES
-    return _ACCELERATOR_LANES if runs > 64 else 64
+    return next((lanes for lanes in _ACCELERATOR_LANES if lanes >= runs), _ACCELERATOR_LANES[-1])
 
 
 def regrouped(values: Array, *shape: int) -> Array:
@@ -133,7 +134,12 @@ def relay(
 
     The lanes empty most evenly if the longest runs come first.
     """
-    lanes, queue = lane_count(count), enumerate(runs)
+    lanes = lane_count(count)
+    if jax.default_backend() != "cpu" and not logged:
+        runs = iter(runs)
+        chunks = (list(islice(runs, lanes)) for _ in range(0, count, lanes))
+        return [finish for chunk in chunks for finish in _together(runner, shared, chunk, lanes)]
+    queue = enumerate(runs)
     first = [run for _, run in islice(queue, lanes)]
     if not first:
         return []
@@ -165,6 +171,25 @@ def relay(
                 for array, values in zip(arrays, jax.tree.leaves(run), strict=True):
                     array[..., lane::lanes] = values
     return [finishes[index] for index in range(count)]
+
+
+def _together(runner: Runner, shared: Any, runs: list[Any], lanes: int) -> list[Finish]:
+    """One chunk, which stays on the device: a change of runs would cost more than idle lanes."""
+    stacked = jax.tree.map(lambda *each: np.array(each), *runs, *[runs[-1]] * (lanes - len(runs)))
+    constants, state = call_compiled(_interleaved, None, stacked)
+    limits, running = np.array([0, _MOST_ROUNDS, 0], np.int32), True
+    while np.any(running):
+        _, state, running, _ = call_compiled(_advance, runner, shared, constants, state, limits)
+    arrays, tree = jax.tree.flatten(jax.device_get(call_compiled(_stacked, lanes, state)))
+    return [Finish(tree.unflatten(run)) for run in islice(zip(*arrays, strict=True), len(runs))]
+
+
+def _interleaved(_: None, stacked: Any) -> Any:
+    return jax.tree.map(lambda x: x.reshape(*x.shape[:-2], -1), lanes_last(stacked))
+
+
+def _stacked(lanes: int, chunk: Any) -> Any:
+    return lanes_first(jax.tree.map(lambda x: x.reshape(*x.shape[:-1], -1, lanes), chunk))
 
 
 def _aligned(array: np.ndarray) -> np.ndarray:
