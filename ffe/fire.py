@@ -16,7 +16,7 @@ from ffe.frame import Frame
 from ffe.heating import GasCurve, Protection, history, hottest_so_far
 from ffe.sections import WideFlange
 from ffe.steel import AMBIENT, HOTTEST
-from jaxmlper.arrays import as_floats, enforce, is_traced, namespace, positive
+from jaxmlper.arrays import as_floats, enforce, finite, is_traced, namespace, positive
 
 MOST_FIRE_LOAD = 20_000
 _OPENING_RANGE = (0.02, 0.2)
@@ -101,7 +101,9 @@ class ParametricFire(eqx.Module):
         """The hottest steel's at `time` s, and its peak from then on. The arrays broadcast."""
         factor = self._plate_factors(frame).max() if self.in_time else self.section_factor(frame)
         curve, protection = self.curve(frame, fire_load, opening), self._arrays()
-        return hottest_so_far(curve, jnp.asarray(factor), protection, jnp.asarray(time, float))
+        found = hottest_so_far(curve, jnp.asarray(factor), protection, jnp.asarray(time, float))
+        enforce([finite("the steel's computed temperature", found)])
+        return found
 
     def peak_temperature(self, frame: Frame, fire_load: Any, opening: Any = 1.0) -> Any:
         """The hottest steel's peak in °C, for fire loads in MJ per m² of floor."""

@@ -122,14 +122,18 @@ def _follow(
             diffrax.Bosh3(),
             start,
             wanted[-1],
-            1.0,
+            None,
             steel,
             phase,
             saveat=diffrax.SaveAt(ts=wanted) if cools else diffrax.SaveAt(t1=True),
             stepsize_controller=diffrax.PIDController(rtol=1e-6, atol=1e-4),
             max_steps=20_000,
+            # Raising, like checking a given first step, takes a callback, and JAX's persistent
+            # cache holds no program that has one.
+            throw=cools,
         )
-        return solution.ys[-1], solution.ys
+        found = jnp.where(solution.result == diffrax.RESULTS.successful, solution.ys, jnp.nan)
+        return found[-1], found
 
     starts = jnp.array([0, fire.peak_time, fire.end_time])[: len(times)]
     cold = jnp.full_like(factor, AMBIENT)
