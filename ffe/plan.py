@@ -20,6 +20,8 @@ from ffe.sampling import MOST_SAMPLES, Precision, Samples, Uncertainty
 from ffe.shaking import MOST_SA_G, Suite, checked_period
 from ffe.solver import Solver
 
+MOST_RUNS = 10_000_000
+
 
 class Plan(eqx.Module):
     """The checked arguments of `run_monte_carlo`."""
@@ -62,6 +64,9 @@ class Plan(eqx.Module):
         self.limits = or_default("limits", limits, Limits)
         self.solver = or_default("solver", solver, Solver)
         self.period = checked_period(period)
+        runs = len(self.sa_g) * (samples.most if isinstance(samples, Precision) else samples)
+        if (runs := runs * (len(self.fire_load) if self.fire.in_time else 1)) > MOST_RUNS:
+            raise ValueError(f"the study may need {runs:,} runs, and the limit is {MOST_RUNS:,}")
         if self.fire.in_time:
             check_fire_in_time(self.backend, self.limits)
 

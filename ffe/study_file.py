@@ -13,6 +13,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from _jaxquake.files import write_atomically
+from _jaxquake.reading import require_unpacked_size, require_version
 from ffe.outcome import Outcome
 from ffe.plan import Plan
 from ffe.sampling import Samples
@@ -20,6 +21,8 @@ from ffe.study import Study
 from ffe.tables import from_tables, to_tables
 
 FORMAT_VERSION = 2
+# Unpacked: above that of the largest study that `Plan` allows.
+MOST_BYTES = 2 << 30
 
 
 def save_study(study: Study, path: str | os.PathLike[str], overwrite: bool) -> None:
@@ -39,24 +42,24 @@ def save_study(study: Study, path: str | os.PathLike[str], overwrite: bool) -> N
 
 def load_study(path: str | os.PathLike[str]) -> Study:
     """Read what `Study.save` or `ffe run` wrote. No backend is needed."""
-    with Path(path).open("rb") as file:
-        try:
-            stored = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-            if (version := stored["version"]) not in (1, FORMAT_VERSION):
-                raise ValueError(f"it has format version {version}, not 1 or {FORMAT_VERSION}")
-            if version == 1:  # it had no fires in time
-                stored["time"] = np.full(stored["status"].shape, np.nan)
-            header = json.loads(stored["header"].tobytes())
-            return Study(
-                Plan(**from_tables(header["plan"])),
-                header["period"],
-                tuple(header["records"]),
-                Samples(*(stored[name] for name in Samples._fields)),
-                Outcome(*(stored[name] for name in Outcome._fields)),
-                stored["peak_temperature"],
-            )
-        except (BadZipFile, EOFError, KeyError, ValueError, zlib.error) as error:
-            raise ValueError(f"{path} is not a readable study: {error}") from None
+    try:
+        require_unpacked_size(Path(path), MOST_BYTES)
+        with np.load(path, allow_pickle=False) as file:
+            require_version(version := file["version"].item(), FORMAT_VERSION)
+            stored = dict(file)
+        if version == 1:  # it had no fires in time
+            stored["time"] = np.full(stored["status"].shape, np.nan)
+        header = json.loads(stored["header"].tobytes())
+        return Study(
+            Plan(**from_tables(header["plan"])),
+            header["period"],
+            tuple(header["records"]),
+            Samples(*(stored[name] for name in Samples._fields)),
+            Outcome(*(stored[name] for name in Outcome._fields)),
+            stored["peak_temperature"],
+        )
+    except (BadZipFile, EOFError, KeyError, ValueError, zlib.error) as error:
+        raise ValueError(f"{path} is not a readable study: {error}") from None
 
 
 def example_study() -> Study:

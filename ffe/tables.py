@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from _jaxquake.reading import read_within, require_version
 from ffe.fire import FIRES, Fire
 from ffe.frame import Frame
 from ffe.heating import Protection
@@ -24,6 +25,7 @@ from ffe.solver import Solver
 from ffe.steel import Steel
 
 FORMAT_VERSION = 1
+MOST_BYTES = 4 << 20
 _SETTINGS = {"uncertainty": Uncertainty, "limits": Limits, "solver": Solver}
 _STUDY_KEYS = ("sa_g", "fire_load", "samples", "seed", "backend", "period")
 _TABLES = ("version", "frame", "sections", "steel", "fire", "study", *_SETTINGS)
@@ -37,7 +39,7 @@ def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
     200
     """
     try:
-        return from_tables(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        return from_tables(tomllib.loads(read_within(Path(path), MOST_BYTES).decode("utf-8-sig")))
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8, as TOML requires") from None
     except (ValueError, TypeError) as error:
@@ -45,9 +47,8 @@ def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def from_tables(tables: dict[str, Any]) -> dict[str, Any]:
+    require_version(tables.get("version", FORMAT_VERSION), FORMAT_VERSION)
     _check_keys(tables, "the top level", _TABLES, ["frame", "sections"])
-    if tables.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise ValueError(f"version is {tables['version']!r}; this release reads {FORMAT_VERSION}")
     settings = _check_keys(tables.get("study", {}), "[study]", _STUDY_KEYS)
     if isinstance(settings.get("samples"), dict):
         settings["samples"] = _make(Precision, settings["samples"], "study.samples")

@@ -7,6 +7,8 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from _jaxquake.reading import require_version
+
 FORMAT_VERSION = 1
 
 
@@ -51,6 +53,5 @@ class Trees(NamedTuple):
     @classmethod
     def read(cls, file: IO[bytes]) -> Trees:
         with np.load(file, allow_pickle=False) as stored:
-            if stored["version"] != FORMAT_VERSION:
-                raise ValueError(f"the trees have format {stored['version']}, not {FORMAT_VERSION}")
+            require_version(stored["version"].item(), FORMAT_VERSION)
             return cls(*(stored[name] for name in cls._fields))

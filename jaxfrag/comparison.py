@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LEAST_STRUCTURES = 5
+MOST_REPEATS = 10_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,9 +91,9 @@ def _ranks(probabilities: np.ndarray) -> np.ndarray:
     The AUC compares rows across folds. On probabilities it would punish a model for the level of
     its training rows, which is highest where that of the held-out rows is lowest.
     """
-    from scipy.stats import rankdata
+    import pandas as pd
 
-    return rankdata(exceedances(probabilities), axis=0)
+    return pd.DataFrame(exceedances(probabilities)).rank().to_numpy()
 
 
 def compare(
@@ -158,8 +159,8 @@ def learning_curve(
     import pandas as pd
 
     observed, every = prepared(observed, sources, methods, seed)
-    if np.any(observed.count % 1) or repeats < 1:
-        raise ValueError("a learning curve needs whole counts, and at least one repeat")
+    if np.any(observed.count % 1) or not 1 <= repeats <= MOST_REPEATS:
+        raise ValueError(f"a learning curve needs whole counts, and 1 to {MOST_REPEATS:,} repeats")
     held = np.concatenate([held_out_counts(observed, 5, seed + i) for i in range(0, repeats, 5)])
     held, random, runs = held[:repeats], np.random.default_rng(seed), []
     most = int((observed.count - held).sum(1).min())

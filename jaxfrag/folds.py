@@ -5,6 +5,7 @@ import numpy as np
 from jaxfrag.observations import Observations
 
 LEAVE_ONE_OUT_BELOW = 25
+MOST_CELLS = 200_000_000
 
 
 def held_out_counts(
@@ -17,6 +18,8 @@ def held_out_counts(
     if folds < 2:
         raise ValueError(f"there must be at least 2 folds, not {folds}")
     random, count = np.random.default_rng(seed), observed.count
+    if min(folds, observed.clusters or count.sum()) * len(count) > MOST_CELLS:
+        raise ValueError(f"folds times rows is over the limit of {MOST_CELLS:,}: use fewer folds")
     if observed.clusters:
         sizes = np.bincount(observed.group_index, count)
         fold_of, filled = (

@@ -60,8 +60,9 @@ def listed(given: Any, kind: type, prepare: Callable[[Any], Any] = lambda item: 
 
 def refuse_oversized(runs: int, bytes_per_run: int, advice: str) -> None:
     if (size := runs * bytes_per_run) > MAX_OUTPUT_BYTES:
+        whose = f"the results of {runs:,} runs" if runs > 1 else "the results"
         raise ValueError(
-            f"the results of {runs:,} runs would take {size / 2**30:,.0f} GiB, and the limit is "
+            f"{whose} would take {size / 2**30:,.0f} GiB, and the limit is "
             f"{MAX_OUTPUT_BYTES >> 30} GiB: {advice}"
         )
 

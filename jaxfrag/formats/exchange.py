@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from _jaxquake.files import write_atomically
+from _jaxquake.reading import read_within
 from jaxfrag.formats import incore, native, nrml, pelicun
-from jaxfrag.formats.reading import ENCODING, PathLike, located, require_size
+from jaxfrag.formats.reading import ENCODING, PathLike, located
 from jaxfrag.model import AbstractFragility
 
 MOST_DOCUMENT_BYTES = 512 * 2**20
@@ -32,8 +33,8 @@ def read_fragility(path: PathLike) -> dict[str, AbstractFragility]:
     kind = {b"<": ".xml", b"{": ".json", b"[": ".json"}.get(opening, path.suffix.lower())
     if kind in (".xml", ".json"):
         with located(path):
-            require_size(path, MOST_DOCUMENT_BYTES)
-            models = nrml.loads(path.read_bytes()) if kind == ".xml" else _from_json(path)
+            raw = read_within(path, MOST_DOCUMENT_BYTES)
+            models = nrml.loads(raw) if kind == ".xml" else _from_json(raw, path.stem)
     else:
         models = pelicun.read(path)
     if not models:
@@ -41,15 +42,15 @@ def read_fragility(path: PathLike) -> dict[str, AbstractFragility]:
     return models
 
 
-def _from_json(path: Path) -> dict[str, AbstractFragility]:
+def _from_json(raw: bytes, name: str) -> dict[str, AbstractFragility]:
     try:
-        document = json.loads(path.read_text(encoding=ENCODING))
+        document = json.loads(raw.decode(ENCODING))
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"this is not valid JSON: {error}") from None
     if isinstance(document, dict) and document.get("format") == "jaxfrag":
         return native.loads(document)
     if incore.recognises(document):
-        return incore.loads(document, path.stem)
+        return incore.loads(document, name)
     raise ValueError('it has neither "format": "jaxfrag" nor the "fragilityCurves" of IN-CORE')
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from _jaxquake.reading import require_version
 from jaxfrag.adapt.automatic import Transferred
 from jaxfrag.adapt.fine_tuning import FineTuned, Setting
 from jaxfrag.adapt.fusion import Fused, Strengths
@@ -109,11 +110,7 @@ def dumps(models: Mapping[str, AbstractFragility]) -> str:
 
 
 def loads(document: Mapping[str, Any]) -> dict[str, AbstractFragility]:
-    if document.get("version") != VERSION:
-        raise ValueError(
-            f"the file has format version {document.get('version')!r}, and this release of "
-            f"jaxfrag reads version {VERSION}: upgrade it"
-        )
+    require_version(document.get("version"), VERSION)
     # Models are rebuilt without their constructors' checks, which the digest stands in for.
     if document.get("sha256") != _digest(document.get("models")):
         raise ValueError("the file is damaged or has been edited: its checksum does not match")

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -21,11 +20,6 @@ def located(place: object) -> Iterator[None]:
         raise ValueError(f"{place}: this is not UTF-8 text. Save it again as UTF-8") from None
     except ValueError as error:
         raise ValueError(f"{place}: {error}") from None
-
-
-def require_size(path: Path, most: int = MOST_BYTES) -> None:
-    if (size := path.stat().st_size) > most:
-        raise ValueError(f"the file has {size:,} bytes, and the limit is {most // 2**20} MiB")
 
 
 def with_no_damage(limit_states: Sequence[str]) -> list[str] | None:

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from _jaxquake.reading import require_size
 from jaxfrag.formats.delimited import text_rows
 from jaxfrag.formats.headers import Row, is_filled, positions, tidy
 from jaxfrag.formats.numerals import CellError, Numerals, is_number
-from jaxfrag.formats.reading import ENCODING, PathLike, located, require_size
+from jaxfrag.formats.reading import ENCODING, MOST_BYTES, PathLike, located
 from jaxfrag.formats.workbooks import sheet_rows
 from jaxfrag.inputs import group_label
 
@@ -71,7 +72,7 @@ def _rows(
     path: Path, columns: Sequence[str], sheet: str | int | None
 ) -> Iterator[tuple[list[Row], Iterator[Row], str]]:
     """The rows down to the header, those below it, and the separator: none for a workbook."""
-    require_size(path)
+    require_size(path, MOST_BYTES)
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
         with sheet_rows(path, columns, sheet) as (head, below):

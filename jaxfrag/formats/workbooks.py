@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from _jaxquake.reading import require_unpacked_size
 from jaxfrag.formats.headers import HEAD_ROWS, Row, find_header, is_filled, matches
 from jaxfrag.formats.reading import MOST_BYTES
 
@@ -23,9 +24,7 @@ def sheet_rows(
     import openpyxl
 
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > 2 * MOST_BYTES:
-                raise ValueError(f"it unpacks to over {MOST_BYTES // 2**19} MiB. Save it as CSV")
+        require_unpacked_size(path, 2 * MOST_BYTES)
         with warnings.catch_warnings():
             # They concern styles and validation rules that saving would lose.
             warnings.filterwarnings("ignore", module="openpyxl")

@@ -54,6 +54,9 @@ def law(options: Namespace) -> jm.AbstractLaw:
 
 
 def load(options: Namespace) -> jm.ShearBuilding:
+    from jaxmlper.arrays import whole_number
+    from jaxmlper.dynamics.shear_building import MAX_STOREYS
+
     properties = {
         "law": law(options),
         "damping": jm.Rayleigh(options.damping) if options.rayleigh else options.damping,
@@ -71,7 +74,8 @@ def load(options: Namespace) -> jm.ShearBuilding:
         raise ValueError("give --storeys and --frequency, or --mass and --stiffness")
     given = [options.mass, options.stiffness]
     storeys = max(map(len, given)) if options.storeys is None else options.storeys
+    whole_number("--storeys", storeys, 1, MAX_STOREYS)
     if any(len(values) not in (1, storeys) for values in given):
         raise ValueError(f"--mass and --stiffness each need one value, or {storeys}: one a storey")
-    mass, stiffness = (np.broadcast_to(values, (1, max(storeys, 0))) for values in given)
+    mass, stiffness = (np.broadcast_to(values, (1, storeys)) for values in given)
     return jm.ShearBuilding(mass, stiffness, **properties)

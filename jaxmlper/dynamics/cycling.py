@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+MAX_STEPS = 10_000_000
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Cycles:
@@ -72,6 +74,8 @@ def cyclic(law: AbstractLaw, peaks: Any, *, stiffness: float = 1.0, steps: int =
     if peaks.ndim != 1 or not peaks.size:
         raise ValueError(f"peaks must be a list of displacements, but has shape {peaks.shape}")
     enforce([finite("peaks", peaks), positive("stiffness", stiffness)])
+    if (count := len(peaks) * steps) > MAX_STEPS:
+        raise ValueError(f"the path has {count:,} steps, and the limit is {MAX_STEPS:,}")
     legs = np.arange(len(peaks) * steps + 1) / steps
     path = np.interp(legs, np.arange(len(peaks) + 1), np.append(0, peaks))
     with jax.enable_x64(True):

@@ -22,7 +22,7 @@ from jaxmlper.arrays import (
     namespace,
     positive,
 )
-from jaxmlper.batches import take
+from jaxmlper.batches import refuse_oversized, take
 from jaxmlper.dynamics.damping import Rayleigh, ratio_of
 from jaxmlper.dynamics.laws import AbstractLaw, Elastic
 from jaxmlper.dynamics.modes import Modes, natural_modes, sum_above
@@ -120,6 +120,8 @@ class ShearBuilding(eqx.Module):
         _batch_shape(storeys, {}, {"frequency": frequency, "mass": mass})
         xp = namespace(frequency, mass)
         frequency, mass = xp.asarray(frequency), xp.asarray(mass)
+        count = np.prod(np.broadcast_shapes(frequency.shape, mass.shape), dtype=int)
+        refuse_oversized(int(count), 24 * storeys, "make fewer buildings at a time")
         rate = frequency * float(np.pi / np.sin(np.pi / (4 * storeys + 2)))
         # The sign is kept so that a negative frequency stays invalid under tracing.
         stiffness = mass * rate * xp.abs(rate)

@@ -84,9 +84,10 @@ class Design:
         if events is not None and len(events) != len(names):
             raise ValueError(f"events has {len(events)} labels for {len(names)} records")
 
-        designs = _singles(paper.buildings() if buildings is None else buildings, ShearBuilding)
-        if (count := len(designs) * windows * len(names)) > MAX_SAMPLE_COUNT:
+        buildings = paper.buildings() if buildings is None else buildings
+        if (count := _count(buildings) * windows * len(names)) > MAX_SAMPLE_COUNT:
             raise ValueError(f"that is {count:,} samples, and the limit is {MAX_SAMPLE_COUNT:,}")
+        designs = _singles(buildings, ShearBuilding)
         size = max(1, SHARD_VALUES // ((windows + len(names)) * samples))
         groups = alike_batches(designs, np.dtype("f4"))
         self.shards = [
@@ -149,6 +150,12 @@ class Design:
 @jax.vmap
 def _paired(building: ShearBuilding, base: jax.Array) -> Response:
     return simulate(building, GroundMotion(base, DT))
+
+
+def _count(buildings: Any) -> int:
+    if isinstance(buildings, list | tuple):
+        return sum(map(_count, buildings))
+    return listed(buildings, ShearBuilding, ShearBuilding.conformed).size
 
 
 def _singles(given: Any, kind: type) -> list[Any]:

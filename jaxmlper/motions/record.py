@@ -18,7 +18,7 @@ from jaxmlper.arrays import (
     namespace,
     positive,
 )
-from jaxmlper.batches import take
+from jaxmlper.batches import refuse_oversized, take
 from jaxmlper.motions.processing import band_pass, remove_baseline
 from jaxmlper.motions.resample import resample, resampled_length
 
@@ -103,6 +103,8 @@ class GroundMotion(eqx.Module):
         enforce([finite("the scale factor", factors)])
         xp = namespace(self, factors)
         accel = xp.asarray(self.accel)
+        count = np.prod(np.broadcast_shapes(accel.shape[:-1], factors.shape), dtype=int)
+        refuse_oversized(int(count), accel.dtype.itemsize * self.samples, "scale fewer at a time")
         accel = accel * xp.asarray(factors, accel.dtype)[..., None]
         dt = xp.broadcast_to(self.dt, accel.shape[:-1]) if np.ndim(self.dt) else self.dt
         return GroundMotion(accel, dt, self.name)

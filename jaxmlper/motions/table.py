@@ -1,11 +1,13 @@
 """Motions of any lengths and steps as one padded table."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxmlper.arrays import Array, all_met, enforce, finite, jit_if_traced, namespace, positive
 from jaxmlper.batches import padded_union
+from jaxmlper.engine.primitive import MAX_RECORD_VALUES
 from jaxmlper.motions.record import GroundMotion
 
 
@@ -18,6 +20,12 @@ class MotionTable(NamedTuple):
 
 def tabulate(motions: list[GroundMotion], dtype: np.dtype) -> MotionTable:
     """Flatten a list of motions, each of which may be a batch."""
+    rows = len(motions) * math.prod(motions[0].batch_shape)
+    if (size := rows * max(motion.samples for motion in motions)) > MAX_RECORD_VALUES:
+        raise ValueError(
+            f"padding the motions to one length gives {size:,} samples, and the limit is "
+            f"{MAX_RECORD_VALUES:,}: pass fewer at a time"
+        )
     steps = [namespace(motion.dt).asarray(motion.dt) for motion in motions]
     return _tabulate([motion.accel for motion in motions], steps, dtype)
 

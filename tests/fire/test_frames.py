@@ -176,7 +176,7 @@ def test_settings_survive_as_plain_tables():
         ("line_load = 25e3", "", "lacks line_load"),
         ("line_load = 25e3", 'line_load = "25 kN/m"', "line_load must hold real numbers"),
         ('"parametric"', '"iso"', "model must be one of"),
-        ("version = 1", "version = 2", "version is 2"),
+        ("version = 1", "version = 2", "format version 2"),
         ("lean = 0.002", "lean = 0,002", "line 11"),
     ],
 )

@@ -39,7 +39,7 @@ class Entry(NamedTuple):
 def is_collection(path: Path) -> bool:
     """Whether a path stands for several files."""
     if path.exists():
-        return path.is_dir() or path.suffix.lower() == ".zip"
+        return path.is_dir() or (path.is_file() and path.suffix.lower() == ".zip")
     return bool(re.search(r"[*?\[]", str(path)))
 
 
