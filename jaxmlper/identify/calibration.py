@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -95,19 +94,19 @@ def calibrate(
     sizes = np.array([np.linalg.norm(roof.accel) for _, roof in pairs]) * np.sqrt(len(pairs))
     roofs = np.array([np.pad(roof.accel, (0, samples - roof.samples)) for _, roof in pairs])
 
-    @eqx.filter_jit
-    def slopes_and_errors(vector: jax.Array, bases: Any, roofs: Any, sizes: Any) -> Any:
-        def errors(vector: jax.Array) -> tuple[jax.Array, jax.Array]:
-            error = (
-                (simulate(building(vector), bases).roof_accel - roofs) / sizes[:, None]
-            ).ravel()
-            return error, error
+    # Only the building is compiled here. The engine's own programs outlast this call, and serve
+    # records of other lengths.
+    compiled = jax.jit(building)
 
-        return jax.jacfwd(errors, has_aux=True)(vector)
+    def roof_twice(vector: jax.Array) -> tuple[Any, Any]:
+        roof = simulate(compiled(vector), bases).roof_accel
+        return roof, roof
 
     def linearised(vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        slopes, errors = slopes_and_errors(jnp.asarray(vector), bases, roofs, sizes)
-        return np.asarray(errors, float), np.asarray(slopes, float)
+        slopes, roof = jax.jacfwd(roof_twice, has_aux=True)(jnp.asarray(vector))
+        errors = (np.asarray(roof, float) - roofs) / sizes[:, None]
+        slopes = np.asarray(slopes, float) / sizes[:, None, None]
+        return errors.ravel(), slopes.reshape(-1, len(vector))
 
     start = np.r_[start, np.zeros(len(vary))]
     # Until a storey yields, the gradient says nothing of its strength.
