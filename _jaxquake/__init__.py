@@ -1,1 +1,1 @@
-"""Private plumbing of files and commands, for all three packages. It imports none of them."""
+"""Private plumbing of arrays, files and commands for the three packages. It imports none."""

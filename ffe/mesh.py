@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from _jaxquake.arrays import replace, summed_at
 from ffe.steel import Steel
-from jaxfrag.arrays import replace
-from jaxmlper.arrays import STANDARD_GRAVITY, namespace, summed_at
+from jaxmlper.arrays import STANDARD_GRAVITY, namespace
 
 if TYPE_CHECKING:
     from ffe.frame import Frame

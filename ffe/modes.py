@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from _jaxquake.arrays import summed_at
 from ffe.mesh import Mesh, equation_numbers
-from jaxmlper.arrays import is_traced, namespace, summed_at
+from jaxmlper.arrays import is_traced, namespace
 
 
 def periods(mesh: Mesh, count: int) -> np.ndarray:

@@ -11,15 +11,15 @@ from .curves import TabulatedFragility as TabulatedFragility
 from .curves import TwoHazardFragility as TwoHazardFragility
 from .ensemble import Ensemble as Ensemble
 from .fitting import FitWarning as FitWarning
-from .fitting import bootstrap as bootstrap
 from .fitting import fit as fit
 from .formats.exchange import read_fragility as read_fragility
 from .formats.exchange import write_fragility as write_fragility
 from .formats.exporting import ExchangeWarning as ExchangeWarning
 from .formats.surveys import read_observations as read_observations
 from .observations import Observations as Observations
+from .resampling import bootstrap as bootstrap
+from .restating import approximate as approximate
 from .risk import HazardCurveWarning as HazardCurveWarning
 from .risk import annual_rate as annual_rate
 from .risk import annual_rate_interval as annual_rate_interval
 from .scores import score as score
-from .sources import approximate as approximate

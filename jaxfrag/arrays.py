@@ -1,7 +1,5 @@
 """Concrete values are handled in NumPy's float64, and traced ones in the caller's precision."""
 
-import copy
-import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
@@ -10,6 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from _jaxquake.arrays import is_traced as is_traced
+from _jaxquake.arrays import namespace as namespace
+from _jaxquake.arrays import replace as replace
+from _jaxquake.arrays import special as special
+
 Array: TypeAlias = Any
 """A NumPy array, or a JAX one under `jit`, `grad` or `vmap`."""
 
@@ -17,18 +20,6 @@ T = TypeVar("T")
 
 # Stands for log(0): no curve can tell the difference, and 0 times it is not NaN.
 LOG_OF_ZERO = -1e4
-
-
-def is_traced(*trees: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
-
-
-def namespace(*trees: Any) -> Any:
-    return jnp if is_traced(*trees) else np
-
-
-def special(*trees: Any) -> Any:
-    return importlib.import_module("jax.scipy.special" if is_traced(*trees) else "scipy.special")
 
 
 @contextmanager
@@ -109,15 +100,12 @@ def positive(value: Any, name: str) -> Array:
     return array
 
 
+def require_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1 (90% is 0.9), but is {level}")
+
+
 def safe_log(value: Array) -> Array:
     """A logarithm whose value and gradient are finite at zero."""
     xp = namespace(value)
     return xp.where(value == 0, LOG_OF_ZERO, xp.log(xp.where(value == 0, 1.0, value)))
-
-
-def replace(module: T, **fields: Any) -> T:
-    """A copy of an immutable module with other fields, which are not checked again."""
-    changed = copy.copy(module)
-    for name, value in fields.items():
-        object.__setattr__(changed, name, value)
-    return changed

@@ -17,7 +17,8 @@ from jaxfrag.arrays import (
     safe_log,
     special,
 )
-from jaxfrag.curves import LognormalFragility, checked_limits
+from jaxfrag.curves import LognormalFragility
+from jaxfrag.curves.arguments import checked_limits
 from jaxfrag.inputs import Inputs
 from jaxfrag.model import AbstractFragility, uncrossed
 from jaxfrag.names import Label, Names

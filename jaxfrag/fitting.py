@@ -1,4 +1,4 @@
-"""Maximum-likelihood fits, their standard errors and their bootstrap."""
+"""Maximum-likelihood fits, with their standard errors."""
 
 import warnings
 from collections.abc import Sequence
@@ -8,19 +8,17 @@ import jax
 import numpy as np
 
 from jaxfrag.arrays import Array, is_traced, namespace, positive, replace
-from jaxfrag.ensemble import Ensemble
 from jaxfrag.forms import Form, LogisticForm, TwoHazardForm
-from jaxfrag.likelihood import ClassWeights, Rows, padded
+from jaxfrag.likelihood import ClassWeights, Rows
 from jaxfrag.model import AbstractFragility
 from jaxfrag.monotone import Sweeps
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import ParametricFragility
 from jaxfrag.priors import GaussianPenalty, generic_curves, generic_penalty
-from jaxfrag.solve import Solution, solve, solve_many
+from jaxfrag.solve import Solution, solve
+from jaxfrag.sources import aligned, require_observations
 from jaxfrag.terms import Features
 from jaxfrag.uncertainty import estimated
-
-MOST_REPLICATES = 100_000
 
 
 class FitWarning(UserWarning):
@@ -32,14 +30,14 @@ def warn(notes: Sequence[str]) -> None:
         warnings.warn("; ".join(notes), FitWarning, stacklevel=3)
 
 
-class _Problem(NamedTuple):
+class Problem(NamedTuple):
     template: ParametricFragility
     rows: Rows
     penalty: GaussianPenalty
     fallback: GaussianPenalty | None
     """For data that do not determine the fit. A user's prior needs none."""
 
-    def within(self, lower: Array, upper: Array) -> "_Problem":
+    def within(self, lower: Array, upper: Array) -> "Problem":
         fallback = self.fallback and self.fallback.within(lower, upper)
         return self._replace(penalty=self.penalty.within(lower, upper), fallback=fallback)
 
@@ -48,7 +46,7 @@ def _constant_terms(model: ParametricFragility, observed: Observations) -> Array
     return (observed.count[:, None] * model.terms(observed.inputs) ** 2).max(0) < 1e-12
 
 
-def _posed(
+def posed(
     observed: Observations,
     features: Features | None = None,
     covariates: Sequence[str] | None = None,
@@ -56,8 +54,8 @@ def _posed(
     prior_scale: Any = 0.5,
     class_weights: ClassWeights = None,
     calibrate: bool = True,
-) -> tuple[Observations, _Problem]:
-    from jaxfrag.sources import aligned, require_observations, starting_curves
+) -> tuple[Observations, Problem]:
+    from jaxfrag.restating import starting_curves  # It fits, and so imports this module.
 
     require_observations(observed)
     fallback = None
@@ -79,10 +77,10 @@ def _posed(
         precision = np.eye(template.form.size) / scale**2
         penalty = GaussianPenalty(*template.form.bounds(), template.vector, precision)
     rows = Rows.of(template, observed, class_weights, calibrate)
-    return observed, _Problem(template, rows, penalty, fallback)
+    return observed, Problem(template, rows, penalty, fallback)
 
 
-def _undetermined(form: Form, found: Solution) -> Array:
+def undetermined(form: Form, found: Solution) -> Array:
     """Whether a maximum-likelihood fit is too poorly fixed by its data to be returned."""
     widest = np.full(form.size, 30.0)
     if not isinstance(form, LogisticForm):
@@ -104,9 +102,9 @@ def _chosen(condition: Array, first: Any, second: Any) -> Any:
     return jax.tree.map(lambda a, b: xp.where(condition, a, b), first, second)
 
 
-def _fitted(
-    observed: Observations, problem: _Problem, monotone: bool
-) -> tuple[ParametricFragility, _Problem]:
+def fitted(
+    observed: Observations, problem: Problem, monotone: bool
+) -> tuple[ParametricFragility, Problem]:
     """The model, and the problem within the bounds that it came to need."""
     template, rows, penalty, fallback = problem
     form, notes = template.form, []
@@ -126,7 +124,7 @@ def _fitted(
         if not is_traced(observed):
             constant = np.compress(_constant_terms(template, observed), template.terms.names)
             notes += [f"{name} never varies, so its slope is unknown" for name in constant]
-        regularised = _undetermined(form, found) | (counts == 0).any()
+        regularised = undetermined(form, found) | (counts == 0).any()
         again(regularised, fallback, f"{_cause(counts)}, so a weak prior regularises the fit")
     if monotone and isinstance(form, LogisticForm):
         sweeps, note = Sweeps(template, observed), "slopes are held so that the curves do not fall"
@@ -154,14 +152,14 @@ def fit_penalised(
     monotone: bool = True,
 ) -> ParametricFragility:
     rows = Rows.of(template, observed, class_weights, calibrate)
-    return _fitted(observed, _Problem(template, rows, penalty, None), monotone)[0]
+    return fitted(observed, Problem(template, rows, penalty, None), monotone)[0]
 
 
 def fit_quietly(
     observed: Observations, *, monotone: bool = True, **options: Any
 ) -> ParametricFragility:
     """`fit`, with its notes left on the model."""
-    return _fitted(*_posed(observed, **options), monotone)[0]
+    return fitted(*posed(observed, **options), monotone)[0]
 
 
 def fit(
@@ -195,85 +193,7 @@ def fit(
     >>> fit(stripes).median.round(3)
     array([0.4])
     """
-    posed = _posed(observed, features, covariates, prior, prior_scale, class_weights, calibrate)
-    model = _fitted(*posed, monotone)[0]
+    options = features, covariates, prior, prior_scale, class_weights, calibrate
+    model = fitted(*posed(observed, *options), monotone)[0]
     warn(model.notes)
     return model
-
-
-def bootstrap(
-    observed: Observations,
-    replicates: int = 1000,
-    *,
-    seed: int = 0,
-    monotone: bool = True,
-    **options: Any,
-) -> Ensemble:
-    """Refit resamples of the structures, or of the groups where there are at least five.
-
-    `options` are those of `fit`. A resample that does not determine its curves is regularised as
-    in `fit`, about a draw from the prior, and the notes count those.
-
-    >>> observed = Observations([0.2, 0.2, 0.8, 0.8], [0, 1, 0, 1], count=[80, 20, 20, 80])
-    >>> lower, upper = bootstrap(observed, 200).interval([0.4])
-    >>> bool(lower[0, 0] < 0.5 < upper[0, 0])
-    True
-    """
-    if not 2 <= replicates <= MOST_REPLICATES:
-        raise ValueError(f"replicates must be from 2 to {MOST_REPLICATES:,}, not {replicates}")
-    observed, problem = _posed(observed, **options)
-    model, problem = _fitted(observed, problem, monotone)
-    if monotone:
-        problem = problem.within(*Sweeps(model, observed).bounds_near(model.vector))
-    form, (_, rows, penalty, fallback) = model.form, problem
-    between = np.zeros((replicates, form.size))
-    assert model.estimate is not None
-    if observed.group_labels and not model.estimate.clusters:
-        # These resamples cannot show how groups differ, so add what `fit` allows for that.
-        grouped, alone = (
-            model.estimate,
-            _fitted(observed.ungrouped(), problem, monotone)[0].estimate,
-        )
-        assert alone is not None
-        extra, random = grouped.covariance - alone.covariance, np.random.default_rng(seed)
-        between = random.multivariate_normal(between[0], extra, replicates, check_valid="ignore")
-    observed = observed.compressed()
-    weights = {"class_weights": rows.class_weights, "tilt": rows.tilt}
-    rows = Rows.of(model, observed)._replace(**weights)
-    weak, prior = np.zeros(replicates, bool), fallback or penalty
-    root = np.linalg.cholesky(np.linalg.inv(prior.precision))
-
-    def refit(which: np.ndarray) -> Solution:
-        def resample(position: int) -> Any:
-            index = which[position]
-            random = np.random.default_rng([seed, index])
-            count = observed.resampled_counts(random)
-            if fallback is not None:
-                weak[index] |= not np.bincount(observed.state, count, observed.n_states).all()
-            chosen = penalty
-            if weak[index] or fallback is None:
-                # Resampling cannot show what the data leave open. Resampling the prior does.
-                chosen = replace(prior, mean=prior.mean + root @ random.standard_normal(len(root)))
-            return padded(count, len(rows.state)), None, chosen, start
-
-        return solve_many(form, rows, len(which), resample)[0]
-
-    start, notes = model.vector, list(model.notes)
-    found = refit(np.arange(replicates))
-    draws, converged = found.vector, found.converged
-    late = np.flatnonzero(_undetermined(form, found) & ~weak)
-    if fallback is not None and late.size:
-        weak[late] = True
-        again = refit(late)
-        draws[late], converged[late] = again.vector, again.converged
-    if weak.any():
-        notes.append(f"{weak.sum()} of {replicates} resamples were regularised")
-    if failed := (~converged).sum():
-        notes.append(f"{failed} of {replicates} resamples did not converge, and are left out")
-    warn(notes if failed or weak.mean() > 0.05 else model.notes)
-    return Ensemble(
-        model,
-        (draws + between).clip(penalty.lower, penalty.upper)[converged],
-        tuple(notes),
-        model.estimate.clusters,
-    )

@@ -22,10 +22,8 @@ def held_out_counts(
         raise ValueError(f"folds times rows is over the limit of {MOST_CELLS:,}: use fewer folds")
     if observed.clusters:
         sizes = np.bincount(observed.group_index, count)
-        fold_of, filled = (
-            np.zeros(len(sizes), int),
-            np.zeros(min(folds, int(np.count_nonzero(sizes)))),
-        )
+        fold_of = np.zeros(len(sizes), int)
+        filled = np.zeros(min(folds, int(np.count_nonzero(sizes))))
         for group in np.lexsort([random.random(len(sizes)), -sizes]):
             fold_of[group] = filled.argmin()
             filled[fold_of[group]] += sizes[group]

@@ -50,10 +50,8 @@ class Link:
         part = sign * self.cdf(sign * scores)
         if mean_over is not None:
             whole, part = whole.mean(mean_over), part.mean(mean_over)
-        whole, part = (
-            xp.diff(whole, prepend=1.0, append=0.0),
-            xp.diff(part, prepend=0.0, append=0.0),
-        )
+        whole = xp.diff(whole, prepend=1.0, append=0.0)
+        part = xp.diff(part, prepend=0.0, append=0.0)
         return xp.maximum(-whole - part, 0.0)
 
 
@@ -62,10 +60,9 @@ def _erfcx(x: Array) -> Array:
     xp, edge = namespace(x), 9.0 if x.dtype.itemsize == 4 else 26.0
     far = xp.maximum(x, edge)
     step = 1 / (2 * far * far)
-    series = (1 - step * (1 - 3 * step * (1 - 5 * step * (1 - 7 * step)))) / (
-        far * math.sqrt(math.pi)
-    )
-    return xp.where(x > edge, series, special(x).erfcx(xp.minimum(x, edge)))
+    series = 1 - step * (1 - 3 * step * (1 - 5 * step * (1 - 7 * step)))
+    asymptote = series / (far * math.sqrt(math.pi))
+    return xp.where(x > edge, asymptote, special(x).erfcx(xp.minimum(x, edge)))
 
 
 class Probit(Link):

@@ -16,8 +16,9 @@ from jaxfrag.fitting import FitWarning, fit, fit_penalised
 from jaxfrag.model import AbstractFragility
 from jaxfrag.observations import Observations
 from jaxfrag.priors import generic_curves, generic_penalty
+from jaxfrag.restating import as_model
 from jaxfrag.scores import predicted
-from jaxfrag.sources import Source, as_model
+from jaxfrag.sources import Source
 
 Method: TypeAlias = Callable[[Observations], AbstractFragility]
 Methods: TypeAlias = Sequence[str] | Mapping[str, Method | str] | None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import equinox as eqx
 import numpy as np
 
-from jaxfrag.arrays import Array, is_traced, namespace, replace
+from jaxfrag.arrays import Array, is_traced, namespace, replace, require_level
 from jaxfrag.inputs import Inputs
 from jaxfrag.names import Named, Names, state_mapping
 
@@ -70,8 +70,7 @@ class AbstractFragility(eqx.Module, Named):
         For a new group, `transfer` and `fit_hierarchical` bound that group's own curves. The
         other methods have no model of groups, and bound the curves of all groups together.
         """
-        if not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1 (90% is 0.9), but is {level}")
+        require_level(level)
         if not self.has_interval:
             raise ValueError(f"this {type(self).__name__} carries no uncertainty")
         inputs, shape = Inputs.checked(im, group, covariates, self.hazards, self.needs)

@@ -57,6 +57,13 @@ class Minimum(NamedTuple):
     converged: Array
 
 
+class _Search(NamedTuple):
+    best: Minimum
+    trial: Array
+    damping: Array
+    steps: Array
+
+
 def minimise(
     local: Callable[[Array], Local],
     start: Array,
@@ -68,8 +75,8 @@ def minimise(
     """Stop once a full Newton step promises less than `tolerance`, and take that step too."""
     rounding = 8 * jnp.finfo(start.dtype).eps
 
-    def advance(state: tuple[Minimum, Array, Array, Array]) -> tuple[Minimum, Array, Array, Array]:
-        best, trial, damping, steps = state
+    def advance(search: _Search) -> _Search:
+        best, trial, damping, steps = search
         found = local(trial)
         noise = rounding * abs(found.value)
         better = (found.value <= best.local.value + noise) & jnp.isfinite(found.hessian).all()
@@ -96,19 +103,15 @@ def minimise(
         converged = definite & (damping < 2e-3) & (promised < tolerance + noise)
         step *= _LONGEST_STEP / jnp.maximum(abs(step).max(), _LONGEST_STEP)
         trial = jnp.clip(point + step, lower, upper)
-        return Minimum(point, here, free, converged), trial, damping, steps + 1
+        return _Search(Minimum(point, here, free, converged), trial, damping, steps + 1)
 
     start = jnp.clip(start, lower, upper)
     nothing = Local(jnp.array(jnp.inf, start.dtype), 0 * start, jnp.diag(1 + 0 * start))
+    untried = Minimum(start, nothing, jnp.ones(len(start), bool), jnp.array(False))
     best, trial, _, _ = jax.lax.while_loop(
-        lambda state: ~state[0].converged & (state[3] < most_steps),
+        lambda search: ~search.best.converged & (search.steps < most_steps),
         advance,
-        (
-            Minimum(start, nothing, start == start, jnp.array(False)),
-            start,
-            0 * start[0],
-            jnp.array(0),
-        ),
+        _Search(untried, start, 0 * start[0], jnp.array(0)),
     )
     converged = best.converged & jnp.isfinite(best.local.value)
     return best._replace(point=jnp.where(converged, trial, best.point), converged=converged)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import difflib
-import operator
-import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import numpy as np
 
+from _jaxquake.arrays import summed_at
 from jaxfrag.arrays import (
     Array,
     RowError,
@@ -18,12 +17,11 @@ from jaxfrag.arrays import (
     is_traced,
     namespace,
     not_negative,
-    numbers,
     replace,
-    require,
 )
 from jaxfrag.inputs import Inputs, covariate_columns, group_codes, listed
-from jaxfrag.names import MOST_STATES, Label, Named, Names, split_heading, state_mapping
+from jaxfrag.names import Label, Named, Names, split_heading, state_mapping
+from jaxfrag.states import checked_states
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,8 +29,6 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 20_000_000
 LEAST_GROUPS = 5
-
-_HAZUS_STATES = ("none", "slight", "moderate", "extensive", "complete")
 
 
 class Observations(eqx.Module, Named):
@@ -81,7 +77,7 @@ class Observations(eqx.Module, Named):
         if not 1 <= len(im) <= MOST_ROWS:
             raise ValueError(f"there must be 1 to {MOST_ROWS:,} rows, not {len(im):,}")
         self.im = im[:, 0] if im.shape[1:] == (1,) else im
-        self.state, n_states, state_names = _states(state, n_states, state_names)
+        self.state, n_states, state_names = checked_states(state, n_states, state_names)
         self.count = np.ones(len(im)) if count is None else not_negative(count, "count")
         self.covariates = {
             name: finite(column, f"covariate {name!r}")
@@ -188,9 +184,7 @@ class Observations(eqx.Module, Named):
 
     @property
     def state_counts(self) -> Array:
-        xp = namespace(self.state, self.count)
-        size = {"minlength" if xp is np else "length": self.n_states}
-        return xp.bincount(self.state, self.count, **size)
+        return summed_at(self.n_states, self.state, self.count)
 
     @property
     def mean_covariates(self) -> dict[str, float]:
@@ -277,51 +271,3 @@ def _column(frame: pd.DataFrame, name: str) -> pd.Series:
         nearest = difflib.get_close_matches(str(name), headings, n=20, cutoff=0)
         raise ValueError(f"there is no column {name!r}. The columns, nearest first: {nearest}")
     return frame.iloc[:, found[0]]
-
-
-def _states(
-    state: Any, n_states: int | None, names: Sequence[str] | None
-) -> tuple[Array, int | None, Sequence[str] | None]:
-    """Whole-numbered states; and their number and names, where those are declared."""
-    categories: Any = getattr(state, "dtype", None)
-    if getattr(categories, "ordered", False) and names is None:
-        names = [*categories.categories] if categories.categories.dtype.kind not in "iuf" else None
-    if not is_traced(state) and np.asarray(state).dtype.kind in "OUS":
-        state, names = _numbered(np.asarray(state, object), names)
-    if n_states is None and names is not None:
-        n_states = len(names)
-    n_states = None if n_states is None else operator.index(n_states)
-    state = numbers(state, "state")
-    if is_traced(state) and n_states is None:
-        raise ValueError("traced states need n_states=")
-    top = max(n_states or MOST_STATES, 2) - 1
-    known = (state >= 0) & (state <= top) & (state == state.round())
-    require("state", state, known, f"be a whole number from 0 to {top}")
-    return state.astype(int), n_states, names
-
-
-def _numbered(
-    state: np.ndarray, names: Sequence[str] | None
-) -> tuple[np.ndarray, Sequence[str] | None]:
-    import pandas as pd
-
-    codes, uniques = pd.factorize(state.ravel())
-    words = [str(word).strip().lower() for word in uniques]
-    if names is None and set(words) & set(_HAZUS_STATES[1:]):
-        names = _HAZUS_STATES
-    known = {str(name).strip().lower(): number for number, name in enumerate(names or ())}
-    if names is None and set(words) & {"true", "false", "yes", "no"}:
-        known = {"false": 0, "true": 1, "no": 0, "yes": 1}
-    # "D3" beside the names D1 to D5 is not state 3, so a prefix counts only without names.
-    prefix = "" if known else r"(?:(?:ds|dg|d|grade)[ _-]?)?"
-    numeric = [re.fullmatch(prefix + r"(\d+)(?:\.0*)?", word) for word in words]
-    if any(name.isdigit() for name in known):
-        numeric = [None] * len(words)
-    values = [
-        known.get(word, float(found[1]) if found else np.nan)
-        for word, found in zip(words, numeric, strict=True)
-    ]
-    numbered = np.array([*values, np.nan])[codes].reshape(state.shape)
-    wording = f"be one of {list(names)}" if names else "be a number, or listed in state_names"
-    require("state", state, ~np.isnan(numbered), wording)
-    return numbered, names

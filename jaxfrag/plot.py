@@ -15,8 +15,9 @@ from jaxfrag.model import AbstractFragility
 from jaxfrag.names import Names
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import ParametricFragility
+from jaxfrag.restating import outline
 from jaxfrag.scores import binned
-from jaxfrag.sources import aligned, outline
+from jaxfrag.sources import aligned
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxfrag.arrays import Array, is_traced, namespace, not_negative, positive, require, safe_log
+from jaxfrag.arrays import (
+    Array,
+    is_traced,
+    namespace,
+    not_negative,
+    positive,
+    require,
+    require_level,
+    safe_log,
+)
 from jaxfrag.ensemble import Ensemble
 from jaxfrag.inputs import Inputs
 from jaxfrag.model import AbstractFragility
@@ -71,8 +80,7 @@ def annual_rate_interval(
 
     The model is a posterior or a bootstrap. The hazard curve is taken as certain.
     """
-    if not 0 < level < 1:
-        raise ValueError(f"level must be between 0 and 1 (90% is 0.9), but is {level}")
+    require_level(level)
     model = _at_one_site(model, group, covariates)
     ensemble = innermost(model)
     if not isinstance(ensemble, Ensemble):

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxfrag.model import AbstractFragility
 from jaxfrag.observations import Observations
+from jaxfrag.sources import aligned
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -89,13 +90,12 @@ class Scores:
         confusion = np.bincount(state * size + probabilities.argmax(1), count, size**2)
         confusion = confusion.reshape(size, size)
         damaged = 1 + np.flatnonzero((confusion.sum(0) + confusion.sum(1))[1:])
-        precision, recall, f1 = _precision_recall_f1(confusion)[:, damaged].sum(1) / max(
-            len(damaged), 1
-        )
+        by_state = _precision_recall_f1(confusion)[:, damaged]
+        precision, recall, f1 = by_state.sum(1) / max(len(damaged), 1)
         ranking = _Ranking(exceedance if ranked_by is None else ranked_by, state)
         random = np.random.default_rng(seed)
         aucs = [ranking.auc(observed.resampled_counts(random)) for _ in range(resamples)]
-        low, high = np.quantile([x for x in aucs if x == x] or [np.nan], [0.025, 0.975])
+        low, high = np.quantile([x for x in aucs if not np.isnan(x)] or [np.nan], [0.025, 0.975])
         return cls(
             log_loss=float(-np.average(np.log(given), weights=count)),
             brier=float(np.average(((exceedance - reached) ** 2).mean(1), weights=count)),
@@ -157,7 +157,5 @@ def score(model: AbstractFragility, observed: Observations, *, seed: int = 0) ->
     >>> print(f"{score(LognormalFragility([0.4], 0.54), observed).log_loss:.3f}")
     0.325
     """
-    from jaxfrag.sources import aligned
-
     observed = aligned(observed, {"the model": model}).compressed()
     return Scores.of(predicted(model, observed), observed, seed=seed)

@@ -16,18 +16,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from _jaxquake.arrays import is_traced as is_traced
+from _jaxquake.arrays import namespace as namespace
+
 Array: TypeAlias = jax.Array | np.ndarray
 
 STANDARD_GRAVITY = 9.80665
-
-
-def is_traced(*trees: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
-
-
-def namespace(*trees: Any) -> Any:
-    """Return `jax.numpy` if anything is traced, and NumPy otherwise."""
-    return jnp if is_traced(*trees) else np
 
 
 def as_floats(value: Any, name: str) -> Array:
@@ -47,13 +41,6 @@ def as_floats(value: Any, name: str) -> Array:
     if isinstance(array, np.ndarray):
         array.flags.writeable = False
     return array
-
-
-def summed_at(size: int, index: np.ndarray, values: Any) -> Any:
-    """An array of `size` that holds, at each index, the sum of the values given for it."""
-    return namespace(values).bincount(
-        index.ravel(), values.ravel(), **{"length" if is_traced(values) else "minlength": size}
-    )
 
 
 def whole_number(name: str, value: Any, least: int, most: int = 2**31 - 1) -> int:

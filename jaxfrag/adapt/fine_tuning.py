@@ -18,7 +18,8 @@ from jaxfrag.likelihood import ClassWeights, Rows, require_possible
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import Estimate, ParametricFragility
 from jaxfrag.priors import GaussianPenalty
-from jaxfrag.sources import Source, by_group
+from jaxfrag.restating import by_group
+from jaxfrag.sources import Source
 from jaxfrag.wrappers import Adapted
 
 if TYPE_CHECKING:

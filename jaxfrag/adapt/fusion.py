@@ -21,8 +21,9 @@ from jaxfrag.monotone import Sweeps
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import ParametricFragility
 from jaxfrag.priors import AbstractPenalty
+from jaxfrag.restating import common_curves
 from jaxfrag.solve import Solution, solve
-from jaxfrag.sources import Sources, aligned, common_curves, named
+from jaxfrag.sources import Sources, aligned, named
 from jaxfrag.uncertainty import estimated
 
 if TYPE_CHECKING:

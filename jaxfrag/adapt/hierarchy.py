@@ -21,7 +21,8 @@ from jaxfrag.likelihood import (
 )
 from jaxfrag.monotone import Sweeps
 from jaxfrag.observations import Observations
-from jaxfrag.sources import Source, by_group
+from jaxfrag.restating import by_group
+from jaxfrag.sources import Source
 
 MOST_GROUPS = 2000
 

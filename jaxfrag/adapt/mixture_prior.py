@@ -11,7 +11,8 @@ from jaxfrag.forms import Form
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import ParametricFragility
 from jaxfrag.priors import BETWEEN_GROUPS, generic_covariance, generic_curves
-from jaxfrag.sources import Source, as_model, common_curves
+from jaxfrag.restating import as_model, common_curves
+from jaxfrag.sources import Source
 
 # The chance of a close and of a loose variation, and its spreads as in `Form.covariance`.
 VARIATIONS = [(0.6, (0.3, 0.05, 0.07, 0.3)), (0.35, (0.6, 0.3, 0.2, 0.3))]

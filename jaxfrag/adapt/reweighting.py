@@ -165,10 +165,8 @@ def reweight_source(
     l2 = ridge(template.form, float(positive(penalty, "penalty")))
 
     def samples(terms: Terms) -> tuple[Sample, Sample]:
-        points = terms.standardised(both.inputs, both.count, swing=1)(both.inputs).clip(
-            -_FARTHEST, _FARTHEST
-        )
-        every = Sample(points, both.count, np.ones(len(both)))
+        points = terms.standardised(both.inputs, both.count, swing=1)(both.inputs)
+        every = Sample(points.clip(-_FARTHEST, _FARTHEST), both.count, np.ones(len(both)))
         return every.take(np.arange(len(source))), every.take(np.arange(len(source), len(both)))
 
     near_source, near_target = samples(space)

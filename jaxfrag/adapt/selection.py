@@ -36,10 +36,8 @@ def density_ratio(source: Sample, target: Sample, cap: float) -> np.ndarray:
 
     g is a logistic classifier of the domain, with the same total weight on each.
     """
-    form, total = (
-        LogisticForm(1, source.points.shape[1]),
-        min(source.count.sum(), target.count.sum()),
-    )
+    form = LogisticForm(1, source.points.shape[1])
+    total = min(source.count.sum(), target.count.sum())
     x = np.concatenate([source.points, target.points])
     is_target = (np.arange(len(x)) >= len(source.points)).astype(int)
     count = np.concatenate([each.count * total / each.count.sum() for each in (source, target)])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 import jaxfrag as jf
-from jaxfrag.arrays import special
+from _jaxquake.arrays import special
 from jaxmlper.analysis.capacities import checked_limits
 from jaxmlper.analysis.results import (
     LEAST_DISPERSION,
