@@ -4,6 +4,7 @@ A command's module imports nothing heavy until it runs, so that `--help` answers
 """
 
 import argparse
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from typing import Any
 from _jaxquake import compilations, interruption
 
 # How XLA and Python's threads say that memory has run out.
-_OUT_OF_MEMORY = ("RESOURCE_EXHAUSTED", "Out of memory", "can't start new thread")
+_OUT_OF_MEMORY = re.compile("RESOURCE_EXHAUSTED|[A-Z_]+: .*Out of memory|can't start new thread")
 
 
 def dispatch(
@@ -42,6 +43,7 @@ def dispatch(
         notice.give()
         return interruption.STATUS
     except (ValueError, OSError, FloatingPointError, ModuleNotFoundError) as error:
+        # JAX raises some of XLA's errors as a ValueError.
         message = _out_of_memory(error) or str(error)
     except (MemoryError, RuntimeError) as error:
         if not (message := _out_of_memory(error)):
@@ -51,7 +53,7 @@ def dispatch(
 
 
 def _out_of_memory(error: Exception) -> str:
-    if not (isinstance(error, MemoryError) or any(sign in str(error) for sign in _OUT_OF_MEMORY)):
+    if not (isinstance(error, MemoryError) or _OUT_OF_MEMORY.match(str(error))):
         return ""
     detail = str(error).partition("\n")[0][:200]
     return f"out of memory: give it less at a time, or more memory. {detail}".strip()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -157,6 +158,7 @@ def run(options: Namespace) -> int:
         len(motions), output.BYTES_PER_ROW * samples // len(motions), "give fewer at a time"
     )
 
+    @lru_cache(1)
     def predict(start: int, stop: int) -> jm.Prediction:
         return jm.predict(ambient, motions[start:stop], windows=True, seed=options.seed, **known)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -108,15 +109,23 @@ class Run:
 
     def save(self, step: int, tree: Any) -> None:
         try:
+            self._require_room(sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(tree)))
             self._manager.save(step, args=ocp.args.PyTreeSave(named(tree)), force=True)
         except (ValueError, OSError) as error:
+            cause = str(error).rpartition('": ')[2]  # Orbax gives it after several long paths
             raise OSError(
-                f"cannot write the checkpoint of step {step:,} in {self.folder} ({error!s:.200}). "
+                f"cannot write the checkpoint of step {step:,} in {self.folder} ({cause:.200}). "
                 "Earlier ones are kept: make room, and run this again"
             ) from None
         if is_leader():
             with staged(self._checkpoints / str(step) / _DIGESTS) as partial:
                 partial.write_text(json.dumps(self._digests(step)), encoding="utf-8")
+
+    def _require_room(self, size: int) -> None:
+        """Orbax reports a full disk with a traceback for every array."""
+        total, _, free = shutil.disk_usage(self.folder)
+        if total and free < size:  # some remote file systems state no size
+            raise OSError(f"it takes {size / 1e6:,.1f} MB, and the disk has {free / 1e6:,.1f} MB")
 
     def _digests(self, step: int) -> dict[str, str]:
         """Of the files that hold arrays, whose values Orbax does not check."""

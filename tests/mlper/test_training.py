@@ -14,6 +14,7 @@ from jaxmlper import mlper
 from jaxmlper.cli import main
 from jaxmlper.mlper.training import pixel_loss
 from jaxmlper.training.run import Run
+from tests.commands.interrupting import interrupt_and_resume
 from tests.mlper import tiny
 from tests.processes import FOUR_DEVICES, run_two_processes, start_python
 
@@ -133,6 +134,13 @@ def test_an_existing_run_is_never_overwritten(stored_run, tmp_path):
         train(tmp_path)
 
 
+def test_a_checkpoint_that_cannot_fit_is_not_begun(stored_run, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: (10**9, 10**9, 0))
+    with pytest.raises(OSError, match=r"step 16.*the disk has 0\.0 MB.*Earlier ones are kept"):
+        train(stored_run, replace(tiny.RECIPE, steps=16))
+    assert [path.name for path in stored_run.glob("checkpoints/*")] == ["12"]
+
+
 def test_a_foreign_or_damaged_checkpoint_is_named(stored_run):
     description = stored_run / "run.json"
     text = description.read_text()
@@ -188,7 +196,7 @@ def test_the_commands_go_from_records_to_scores(tmp_path, monkeypatch, capsys):
     assert main(["train", "dataset", "--steps", "3", "--split", "paper"]) == 1
     assert main(["evaluate", "run", str(tiny.STORED / "dataset-1")]) == 1
     assert "another data set" in capsys.readouterr().err
-    assert main(["evaluate", "run", "dataset", "--part", "all"]) == 0
+    interrupt_and_resume(main, "evaluate run dataset --part all", monkeypatch)
 
     samples = pd.read_csv("output/samples.csv").query("method == 'ground motion'")
     signals = mlper.StoredDataset("dataset")[samples["sample"].to_numpy()]
