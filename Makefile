@@ -5,7 +5,7 @@ EXTRAS_demo =
 EXTRAS_test = [opensees,test,lint]
 EXTRAS_benchmark = [opensees,benchmark]
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark reference figure docs
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-demo/installed
@@ -21,6 +21,16 @@ lint: .venv-test/installed
 
 benchmark: .venv-benchmark/installed
 	.venv-benchmark/bin/python -m benchmarks
+
+reference: .venv-test/installed
+	.venv-test/bin/python -m scripts.write_reference
+
+figure: .venv-test/installed
+	.venv-test/bin/python -m scripts.draw_readme_figure
+
+# The manual's tests, with its slow blocks of code too.
+docs: .venv-test/installed
+	SLOW_DOCS=1 .venv-test/bin/python -m pytest tests/test_docs.py
 
 .venv-%/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-$*
