@@ -149,6 +149,9 @@ def test_a_foreign_or_damaged_checkpoint_is_named(stored_run):
     description.write_text(json.dumps(settings))
     with pytest.raises(ValueError, match=r"another configuration: its network.*latent"):
         mlper.Predictor(stored_run)
+    description.write_text(json.dumps(settings | {"version": 2}))
+    with pytest.raises(ValueError, match=r"format version 2.*upgrade"):
+        mlper.Predictor(stored_run)
     description.write_text(text)
     path = max(stored_run.glob("checkpoints/12/**/d/*"), key=lambda path: path.stat().st_size)
     contents = bytearray(path.read_bytes())
