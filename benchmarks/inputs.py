@@ -27,14 +27,18 @@ def new_folder() -> Path:
     return Path(tempfile.mkdtemp(dir="."))
 
 
-def records(count: int, stride: int = 1) -> list[jm.GroundMotion]:
-    """The near-field suite, whose steps and lengths differ, round and round at other scales."""
-    suite, scales = jm.near_field(), random(count).uniform(0.7, 1.3, count)
-    picked = [suite[stride * index % len(suite)] for index in range(count)]
-    return [
-        jm.GroundMotion(scale * np.asarray(motion.accel), motion.dt, f"{motion.name} {index}")
-        for index, (motion, scale) in enumerate(zip(picked, scales, strict=True))
-    ]
+def records(count: int, stride: int = 1, seconds: float = np.inf) -> list[jm.GroundMotion]:
+    """The near-field suite, whose steps and lengths differ, round and round at other scales.
+
+    Each is cut to `seconds` about its peak.
+    """
+    suite, found = jm.near_field(), []
+    for index, scale in enumerate(random(count).uniform(0.7, 1.3, count)):
+        motion = suite[stride * index % len(suite)]
+        accel, steps = np.asarray(motion.accel), np.arange(motion.samples)
+        kept = abs(steps - abs(accel).argmax()) * motion.dt < seconds / 2
+        found.append(jm.GroundMotion(scale * accel[kept], motion.dt, f"{motion.name} {index}"))
+    return found
 
 
 def record(samples: int = 5000) -> jm.GroundMotion:
@@ -102,9 +106,9 @@ def write_at2(path: Path, motion: jm.GroundMotion) -> Path:
     return path
 
 
-def record_folder(count: int, stride: int = 1) -> Path:
+def record_folder(count: int, **choice: Any) -> Path:
     folder = new_folder()
-    for index, motion in enumerate(records(count, stride)):
+    for index, motion in enumerate(records(count, **choice)):
         write_at2(folder / f"record{index}.AT2", motion)
     return folder
 

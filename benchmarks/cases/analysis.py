@@ -1,6 +1,7 @@
 """From a building and a suite to a fragility."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -17,46 +18,34 @@ def degrading(storeys: int = 6) -> jm.ShearBuilding:
     return inputs.building(storeys, law=jm.Pinching(0.016, softening=0.06))
 
 
-def with_gradient(name: str, analyse: Callable[[jm.ShearBuilding], Any]) -> Work:
-    def median(building: jm.ShearBuilding) -> Any:
-        return analyse(building).fragility(LIMITS).median[0]
-
-    building = degrading()
-    yield Call(name, lambda: median(building))
-    yield Call(f"{name}, gradient", lambda: jax.grad(median)(building))
+def medians(suite: list[jm.GroundMotion]) -> dict[str, Callable[[jm.ShearBuilding], Any]]:
+    """Each analysis, from a building to the median of its first curve."""
+    analyses = {
+        "incremental_analysis": lambda x: jm.incremental_analysis(x, suite, period=0.7),
+        "stripe_analysis": lambda x: jm.stripe_analysis(x, suite, SA_G, period=0.7),
+        "cloud_analysis": lambda x: jm.cloud_analysis(x, suite, [0.3, 0.7, 1.2], period=0.7),
+    }
+    return {
+        name: lambda x, analyse=analyse: analyse(x).fragility(LIMITS).median[0]
+        for name, analyse in analyses.items()
+    }
 
 
 @case(8, 14, "records")
-def stripes(count: int) -> Work:
-    suite = inputs.records(count, stride=3)
-    yield from with_gradient(
-        "stripe_analysis", lambda x: jm.stripe_analysis(x, suite, SA_G, period=0.7)
-    )
-
-
-@case(4, 14, "records")
-def incremental(count: int) -> Work:
-    suite = inputs.records(count, stride=3)
-    yield from with_gradient(
-        "incremental_analysis", lambda x: jm.incremental_analysis(x, suite, period=0.7)
-    )
-
-
-@case(10, 28, "records")
-def cloud(count: int) -> Work:
-    suite, scales = inputs.records(count, stride=3), [0.3, 0.7, 1.2]
-    yield from with_gradient(
-        "cloud_analysis", lambda x: jm.cloud_analysis(x, suite, scales, period=0.7)
-    )
-
-
-@case(4, 10, "records")
-def aftershocks(count: int) -> Work:
-    building, suite, sa_g = degrading(), inputs.records(count, stride=3), [0.2, 0.5, 1.0, 1.8]
+def fragilities(count: int) -> Work:
+    building, suite, sa_g = degrading(), inputs.records(count, stride=3), [0.2, 0.6, 1.5]
+    for name, median in medians(suite).items():
+        yield Call(name, partial(median, building))
     yield Call(
         "aftershock_analysis",
         lambda: jm.aftershock_analysis(building, suite, sa_g, sa_g).fragility(LIMITS),
     )
+
+
+@case(6, 7, "records")
+def gradients(count: int) -> Work:
+    for name, median in medians(inputs.records(count, stride=3, seconds=10)).items():
+        yield Call(f"{name}, gradient", partial(jax.grad(median), degrading(3)))
 
 
 @case(2, 3, "storeys")

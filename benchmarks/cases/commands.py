@@ -70,7 +70,7 @@ def predict(count: int) -> Work:
 def dataset(count: int) -> Work:
     frequencies = " ".join(map(str, np.linspace(1.3, 6.1, count)))
     buildings = f"--storeys 3 --frequency {frequencies} --samples 2000"
-    yield command(f"jaxmlper dataset {inputs.record_folder(5, stride=11)} {buildings}")
+    yield command(f"jaxmlper dataset {inputs.record_folder(5, stride=11, seconds=18)} {buildings}")
 
 
 @case(8, 12, "buildings, and steps of training", needs=STORAGE)
@@ -101,7 +101,7 @@ def jaxfrag_fit(rows: int) -> Work:
     yield command(f"jaxfrag fit {survey_options(rows, sources=False)}")
 
 
-@case(35, 150, "rows")
+@case(35, 110, "rows")
 def jaxfrag_transfer(rows: int) -> Work:
     yield command(f"jaxfrag transfer {survey_options(rows)}")
 

@@ -87,7 +87,7 @@ def equal_steps(count: int) -> Work:
 def mixed(count: int) -> Work:
     buildings, motions = [inputs.building(n) for n in (3, 8, 21)], inputs.records(count)
     yield Call("simulate, three heights", lambda: jm.simulate(buildings, motions))
-    yield Call("simulate, all histories", lambda: jm.simulate(buildings[1], motions, output="all"))
+    yield Call("simulate, all histories", lambda: jm.simulate(buildings[1], motions, output="full"))
     response = jm.simulate(buildings, motions)
     yield Call("Response.to_frame", lambda: response.to_frame(per_storey=True))
 
@@ -129,7 +129,7 @@ def statics(storeys: int) -> Work:
         "roof_displacement_m": storeys * np.array([0.012, 0.03, 0.05, 0.08]),
         "base_shear_n": storeys * np.array([8e5, 1e6, 1e6, 4e5]),
     }
-    yield Call("from_capacity_curve", lambda: jm.from_capacity_curve(building.mass, **curve))
+    yield Call("from_capacity_curve", lambda: jm.from_capacity_curve(mass=building.mass, **curve))
 
 
 @case(2, 20, "peaks")

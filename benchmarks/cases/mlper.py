@@ -15,7 +15,7 @@ SAMPLES = 2000
 
 def design(buildings: int) -> Any:
     batch = inputs.building(3, buildings, jm.StiffnessDrop(0.016))
-    return mlper.Design(batch, inputs.records(5, stride=11), samples=SAMPLES, seed=41)
+    return mlper.Design(batch, inputs.records(5, stride=11, seconds=18), samples=SAMPLES, seed=41)
 
 
 def signals(count: int, seed: int = 0) -> np.ndarray:

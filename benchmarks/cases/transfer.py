@@ -9,15 +9,19 @@ def sources() -> list[jf.LognormalFragility]:
     return [published(shift, 0.5 + shift / 5) for shift in (0.55, 0.8, 1.35, 1.9)]
 
 
-@case(35, 150, "rows")
+@case(35, 110, "rows")
 def recommended(count: int) -> Work:
     rows, models = observations(count), sources()
     yield Call("transfer", lambda: jf.transfer(rows, models))
     model = jf.transfer(rows, models)
     yield Call("transfer's interval", lambda: model.interval(rows.im))
+    few = {"methods": ["transfer"], "sources": models}
+    yield Call("compare", lambda: jf.compare(rows, folds=3, **few))
+    sizes = [count // 4, count // 2]
+    yield Call("learning_curve", lambda: jf.learning_curve(rows, sizes=sizes, repeats=1, **few))
 
 
-@case(35, 150, "rows")
+@case(35, 110, "rows")
 def published_methods(count: int) -> Work:
     rows, models, other = observations(count), sources(), observations(4 * count, seed=1)
     yield Call("fine_tune", lambda: jf.fine_tune(models[1], rows))
@@ -31,14 +35,3 @@ def sampling(count: int) -> Work:
     short = {"draws": 150, "warmup": 150, "chains": 2}
     yield Call("fit_hierarchical", lambda: jf.fit_hierarchical(models[1], rows, **short))
     yield Call("fuse, posterior", lambda: jf.fuse(models, rows, posterior=True, **short))
-
-
-@case(35, 100, "rows")
-def comparing(count: int) -> Work:
-    rows, models = observations(count), sources()
-    yield Call("compare", lambda: jf.compare(rows, models, folds=3))
-    sizes = [count // 4, count // 2]
-    yield Call(
-        "learning_curve",
-        lambda: jf.learning_curve(rows, models, sizes=sizes, methods=["transfer"], repeats=2),
-    )
