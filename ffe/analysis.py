@@ -113,6 +113,10 @@ def peak_drift(
 
     The arguments are those of `run_sequence`, with the JAX backend. `jax.grad` works with respect
     to all of the frame's numbers, `sa_g` and `damping`.
+
+    >>> import ffe, jaxmlper as jm
+    >>> bool(0.01 < ffe.peak_drift(ffe.Frame.example(), jm.far_field()[0], sa_g=1.0) < 0.08)
+    True
     """
     found = _measured(frame, motion, sa_g, damping, period, AMBIENT, limits, solver)
     drift = namespace(found).where(found.critical_temperature > AMBIENT, found.peak_drift, np.inf)

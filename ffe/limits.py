@@ -51,6 +51,7 @@ class Limits(eqx.Module):
         self.strength = None if strength is None else number("strength", strength, 0.05, 0.99)
 
     def drift_ratios(self, storeys: int) -> np.ndarray:
+        """The four limits for a frame of this many storeys."""
         if self.drift is not None:
             return np.array(self.drift)
         return np.array(HAZUS_S1L_HIGH_CODE) * (1 if storeys < 4 else 2 / 3 if storeys < 8 else 0.5)

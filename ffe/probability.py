@@ -57,6 +57,10 @@ def failure_probability(
             by default it is each frame's own first period, which the gradient holds fixed.
         smoothing: Multiplies the band over which a run fails: ±15% of drift, and ±25 °C. A wider
             one steadies the gradient, and pulls the probability towards a half.
+
+    >>> import ffe
+    >>> ffe.failure_probability(ffe.Frame.example(), 0.0, [100.0, 1000.0], samples=4).round(1)
+    array([0., 1.])
     """
     instance("frame", frame, Frame), number("sa_g", sa_g, 0, MOST_SA_G, "g")
     fire, limits = as_fire(fire), or_default("limits", limits, Limits)

@@ -56,6 +56,7 @@ class WideFlange(eqx.Module):
     def from_inches(
         cls, depth: float, web_thickness: float, flange_width: float, flange_thickness: float
     ) -> WideFlange:
+        """The same four dimensions, in inches."""
         return cls(depth * INCH, web_thickness * INCH, flange_width * INCH, flange_thickness * INCH)
 
     @property

@@ -53,6 +53,9 @@ class Steel(eqx.Module):
         fatigue_strain: The strain range that breaks a fibre in one cycle.
         fatigue_exponent: The slope of the Coffin–Manson line.
         fracture_strain: A fibre breaks at this strain, in tension or compression.
+
+    >>> Steel(yield_strength=355e6).elastic_modulus / 1e9
+    200.0
     """
 
     yield_strength: float

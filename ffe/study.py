@@ -138,6 +138,7 @@ class Study(eqx.Module):
         return fit_surface(self.sa_g, self.fire_load, probability, samples=decided, **options)
 
     def describe_failures(self) -> str:
+        """An account of the runs that did not finish."""
         kinds = [
             f"{count} {status.name.lower().replace('_', ' ')}"
             for status in (Status.NUMERICAL_FAILURE, Status.CRASHED, Status.TIMED_OUT)

@@ -41,7 +41,14 @@ def save_study(study: Study, path: str | os.PathLike[str], overwrite: bool) -> N
 
 
 def load_study(path: str | os.PathLike[str]) -> Study:
-    """Read what `Study.save` or `ffe run` wrote. No backend is needed."""
+    """Read what `Study.save` or `ffe run` wrote. No backend is needed.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     example_study().save(f"{folder}/study.npz")
+    ...     load_study(f"{folder}/study.npz").probability.shape
+    (11, 20)
+    """
     try:
         require_unpacked_size(Path(path), MOST_BYTES)
         with np.load(path, allow_pickle=False) as file:

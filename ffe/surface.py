@@ -77,6 +77,7 @@ class Surface(eqx.Module):
 
     @property
     def family(self) -> str:
+        """The name of the family that was chosen."""
         self._require_one()
         return self.candidates[int(self.choice) if len(self.candidates) > 1 else 0]
 

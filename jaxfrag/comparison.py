@@ -155,6 +155,10 @@ def learning_curve(
 
     Each repeat holds out a fifth of the data, as `compare` does, and trains on random samples of
     the rest. For one group's curve, pass its rows.
+
+    >>> from jaxfrag import Observations
+    >>> observed = Observations([0.2, 0.2, 0.8, 0.8], [0, 1, 0, 1], count=[18, 2, 2, 18])
+    >>> figure = learning_curve(observed, sizes=[10, 30], repeats=2).plot()
     """
     import pandas as pd
 

@@ -79,6 +79,7 @@ class AbstractFragility(eqx.Module, Named):
 
     @property
     def has_interval(self) -> bool:
+        """Whether the model carries the uncertainty that `interval` needs."""
         return False
 
     def merge_states(self, mapping: Sequence[int] | Mapping[int, int]) -> Self:

@@ -147,6 +147,7 @@ class Named:
 
     @property
     def hazards(self) -> int:
+        """How many intensities there are: 1 or 2."""
         return len(self.names.measures)
 
 

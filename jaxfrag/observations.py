@@ -184,6 +184,7 @@ class Observations(eqx.Module, Named):
 
     @property
     def state_counts(self) -> Array:
+        """The number of structures in each state, `[k + 1]`."""
         return summed_at(self.n_states, self.state, self.count)
 
     @property
@@ -191,9 +192,11 @@ class Observations(eqx.Module, Named):
         return {name: np.average(x, weights=self.count) for name, x in self.covariates.items()}
 
     def ungrouped(self) -> Observations:
+        """The same rows without their groups."""
         return replace(self, group_index=None, group_labels=())
 
     def by_group(self) -> dict[str, Observations]:
+        """Each group's own observations, by its label."""
         if self.group_index is None:
             return {}
         order = np.argsort(self.group_index, kind="stable")

@@ -79,6 +79,13 @@ def annual_rate_interval(
     """The lower and upper limits, each `[k]`, of `annual_rate` over a model's draws.
 
     The model is a posterior or a bootstrap. The hazard curve is taken as certain.
+
+    >>> import jaxfrag as jf
+    >>> observed = jf.Observations([0.2, 0.2, 0.8, 0.8], [0, 1, 0, 1], count=[80, 20, 20, 80])
+    >>> hazard = [0.001, 0.1, 10.0], [1.0, 1e-2, 1e-6]
+    >>> lower, upper = annual_rate_interval(jf.bootstrap(observed, 200), *hazard)
+    >>> bool(lower[0] < jf.annual_rate(jf.fit(observed), *hazard)[0] < upper[0])
+    True
     """
     require_level(level)
     model = _at_one_site(model, group, covariates)

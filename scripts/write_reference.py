@@ -19,11 +19,11 @@ FOLDER = Path(__file__).parents[1] / "docs" / "reference"
 PACKAGES = ["jaxmlper", "jaxmlper.mlper", "jaxmlper.plot", "jaxfrag", "ffe"]
 # Members and classes that other modules need, and users do not.
 INTERNAL = """
-    AbstractPeakOriented AbstractPinched AbstractSolver advance backbone check_curves check_strength
-    checked clusters cold_springs compressed conformed damage_per_cycle design ending_at fibres
-    flattened form from_forest from_json heating hottest_by in_steps inputs mesh of plate_factors
-    reach read remaining_strain resampled_counts series springs start step_for tail_shares time_at
-    to_bytes too_weak_at velocity with_counts with_terms with_vector
+    AbstractPeakOriented AbstractPinched AbstractSolver Labels advance backbone check_curves
+    check_strength checked clusters cold_springs compressed conformed damage_per_cycle design
+    ending_at fibres flattened form from_forest from_json heating hottest_by in_steps inputs mesh of
+    plate_factors reach read remaining_strain resampled_counts series springs start step_for
+    tail_shares time_at to_bytes too_weak_at velocity with_counts with_terms with_vector
     Exposure.uniform GroundMotion.requirements Scores.summary ShearBuilding.requirements
 """
 SECTIONS = {
@@ -99,6 +99,8 @@ def related(item: Any, classes: dict[str, type]) -> Iterator[type]:
     """Our classes that a function returns; or that a class inherits or its members return."""
     if inspect.isclass(item):
         yield from bases(item)
+        for name in re.findall(r"See `([A-Z]\w+)`", item.__doc__ or ""):
+            yield vars(sys.modules[item.__module__])[name]
         for function, _ in members(item).values():
             yield from related(function, classes)
     else:
@@ -126,10 +128,12 @@ def entry(item: Any, prefix: str | None, listed: dict[str, Any]) -> Iterator[str
     if not (item.__doc__ or "").startswith(f"{name}("):  # which a dataclass makes up
         yield from markdown(item.__doc__)
     if not is_class:
-        yield from (f"Its result: {link(kind)}." for kind in related(item, listed))
+        yield from (f"It returns {link(kind)}." for kind in related(item, listed))
         return
     if inherited := [link(base) for base in bases(item)]:
         yield f"It also has the members of {' and '.join(inherited)}."
+    if members(item):
+        yield "**Members**"
     for member, (function, is_property) in members(item).items():
         call = member if is_property else f"{member}({parameters(function)})"
         text = "\n\n".join(markdown(function.__doc__))
@@ -143,8 +147,8 @@ def page(package: str) -> str:
     queue = list(listed.values())
     for item in queue:
         for kind in related(item, listed):
-            at_home = kind.__module__.partition(".")[0] == package.partition(".")[0]
-            if at_home and kind.__name__ not in listed:
+            shown = kind.__name__ in listed or kind.__name__ in INTERNAL.split()
+            if kind.__module__.startswith(package) and not shown:
                 listed[kind.__name__] = kind
                 queue.append(kind)
     groups: dict[str, list[str]] = {"Functions": [], "Classes": [], "Results and base classes": []}

@@ -55,6 +55,7 @@ class Sampled(Adapted):
 
     @property
     def diagnostics(self) -> Diagnostics | None:
+        """The worst R-hat, the least effective sample size and the divergences."""
         return None if self.chains is None else self.chains.diagnostics
 
     def to_arviz(self) -> Any:

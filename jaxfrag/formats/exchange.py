@@ -26,6 +26,8 @@ def read_fragility(path: PathLike) -> dict[str, AbstractFragility]:
     """The models, by id, in a file of OpenQuake (NRML), pelicun (CSV), IN-CORE or jaxfrag (JSON).
 
     The format is told from the contents. Each model carries its measure and unit, unconverted.
+
+    `write_fragility` has an example of both.
     """
     path = Path(path)
     with path.open("rb") as file:

@@ -50,6 +50,7 @@ class Sequences(Analysis):
     def observations(
         self, drift_limits: Any = None, state_names: Sequence[str] | None = None
     ) -> jf.Observations:
+        """The sequences' damage states against both Sa in g, for `jf.fit`."""
         buildings, records = self.trials.shape
         drift = self.drift.reshape(buildings, -1, records)
         im = np.stack(np.meshgrid(self.mainshock_g, self.aftershock_g, indexing="ij"), -1)

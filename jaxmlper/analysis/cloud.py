@@ -52,6 +52,7 @@ class Cloud(Analysis):
     drift: Any
 
     def regression(self) -> Regression:
+        """Of the survivors' log drift on log Sa."""
         xp = namespace(self.drift)
         stands = xp.isfinite(self.drift)
         if not is_traced(stands) and len(np.unique(self.sa_g[stands.any(0)].round(6))) < 3:

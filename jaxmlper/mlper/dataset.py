@@ -58,7 +58,13 @@ class Dataset(ABC):
 
 
 class SimulatedDataset(Dataset):
-    """Straight from the integrator, with no files. The paper's takes 345 MB of memory."""
+    """Straight from the integrator, with no files. The paper's takes 345 MB of memory.
+
+    >>> import jaxmlper as jm
+    >>> design = jm.mlper.Design(jm.ShearBuilding.uniform(1, 2.0), jm.far_field()[0], samples=1000)
+    >>> SimulatedDataset(design, progress=False)[0].response.shape
+    (1000,)
+    """
 
     def __init__(self, design: Design | None = None, progress: bool = True) -> None:
         design = design or Design()
