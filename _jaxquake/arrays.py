@@ -2,8 +2,10 @@
 
 import copy
 import importlib
+from functools import wraps
 from typing import Any, TypeVar
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -23,6 +25,15 @@ def namespace(*trees: Any) -> Any:
 def special(*trees: Any) -> Any:
     """Likewise JAX's special functions, or SciPy's."""
     return importlib.import_module("jax.scipy.special" if is_traced(*trees) else "scipy.special")
+
+
+def jit_if_traced(function: Any) -> Any:
+    """Run concrete arguments through NumPy, and traced ones as one compiled call.
+
+    Under a bare `jax.grad`, each of its operations would otherwise be compiled on its own.
+    """
+    compiled = eqx.filter_jit(function)
+    return wraps(function)(lambda *args: (compiled if is_traced(args) else function)(*args))
 
 
 def summed_at(size: int, index: Any, values: Any) -> Any:

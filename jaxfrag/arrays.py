@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from _jaxquake.arrays import is_traced as is_traced
+from _jaxquake.arrays import jit_if_traced as jit_if_traced
 from _jaxquake.arrays import namespace as namespace
 from _jaxquake.arrays import replace as replace
 from _jaxquake.arrays import special as special
@@ -105,6 +106,7 @@ def require_level(level: float) -> None:
         raise ValueError(f"level must be between 0 and 1 (90% is 0.9), but is {level}")
 
 
+@jit_if_traced
 def safe_log(value: Array) -> Array:
     """A logarithm whose value and gradient are finite at zero."""
     xp = namespace(value)

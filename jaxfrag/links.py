@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import jax
 
-from jaxfrag.arrays import Array, namespace, special
+from jaxfrag.arrays import Array, jit_if_traced, namespace, special
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,7 @@ def _erfcx(x: Array) -> Array:
 class Probit(Link):
     spread = 1.0
 
+    @jit_if_traced
     def cdf(self, score: Array) -> Array:
         return special(score).ndtr(score)
 

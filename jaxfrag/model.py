@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import equinox as eqx
 import numpy as np
 
-from jaxfrag.arrays import Array, is_traced, namespace, replace, require_level
+from jaxfrag.arrays import Array, is_traced, jit_if_traced, namespace, replace, require_level
 from jaxfrag.inputs import Inputs
 from jaxfrag.names import Named, Names, state_mapping
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from jaxfrag.observations import Observations
 
 
+@jit_if_traced
 def uncrossed(exceedance: Array) -> Array:
     """Where published curves cross, reaching a state implies reaching those below it."""
     xp, columns = namespace(exceedance), [exceedance[..., -1]]

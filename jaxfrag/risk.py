@@ -10,6 +10,7 @@ import numpy as np
 from jaxfrag.arrays import (
     Array,
     is_traced,
+    jit_if_traced,
     namespace,
     not_negative,
     positive,
@@ -184,9 +185,13 @@ def _continued(im: Array, rate: Array) -> tuple[Array, Array]:
 
 
 def _events(model: AbstractFragility, im: Any, rate: Any) -> _Events:
-    """Gauss points in cells that are fine in log intensity, and end at both curves' corners."""
-    im, rate, valid = _checked(im, rate)
-    xp, corners = namespace(model, im, rate), safe_log(breakpoints(model))
+    return _gauss_points(*_checked(im, rate), safe_log(breakpoints(model)))
+
+
+@jit_if_traced
+def _gauss_points(im: Array, rate: Array, valid: Array, corners: Array) -> _Events:
+    """In cells that are fine in log intensity, and end at both curves' corners."""
+    xp = namespace(im, rate, corners)
     x, y = map(xp.asarray, _continued(im, rate))
     # A place is a point's index plus a share of the next segment, so cells move with the curve.
     indices = xp.arange(len(x), dtype=x.dtype)

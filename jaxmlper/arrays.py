@@ -6,17 +6,17 @@ shape changes. Traced values go through the same code with `jax.numpy`.
 
 import math
 from collections.abc import Iterable
-from functools import reduce, wraps
+from functools import reduce
 from numbers import Integral
 from operator import and_
 from typing import Any, NamedTuple, TypeAlias
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from _jaxquake.arrays import is_traced as is_traced
+from _jaxquake.arrays import jit_if_traced as jit_if_traced
 from _jaxquake.arrays import namespace as namespace
 
 Array: TypeAlias = jax.Array | np.ndarray
@@ -100,12 +100,6 @@ def working_dtype(*arrays: Array) -> np.dtype:
     """Float64 if any of the arrays is and JAX allows it, and otherwise float32."""
     widest = np.result_type(np.float32, *{array.dtype for array in arrays})
     return np.dtype(jax.dtypes.canonicalize_dtype(widest))
-
-
-def jit_if_traced(function: Any) -> Any:
-    """Run concrete arguments through NumPy, and traced ones as one compiled call."""
-    compiled = eqx.filter_jit(function)
-    return wraps(function)(lambda *args: (compiled if is_traced(args) else function)(*args))
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

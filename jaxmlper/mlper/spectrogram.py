@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +66,16 @@ class Spectrogram:
         """
         signal = as_floats(signal, "the signal")
         enforce([finite("the signal", signal)])
-        _, frames = self.shape(signal.shape[-1] if signal.ndim else 0)
-        signal = jnp.asarray(signal)
+        self.shape(signal.shape[-1] if signal.ndim else 0)
+        pixels, largest = self._pixels(signal, bool(quantise))
+        if not is_traced(largest):
+            _refuse_past_white(largest)
+        return pixels
+
+    @partial(jax.jit, static_argnums=(0, 2))
+    def _pixels(self, signal: Array, quantise: bool) -> tuple[Array, Array]:
+        """The images, and the largest magnitude in them."""
+        _, frames = self.shape(signal.shape[-1])
         framed = jnp.stack([signal[..., i : i + HOP * frames : HOP] for i in range(WINDOW)], -2)
         basis = (self._basis() * _HANN).astype(signal.dtype)
         real, imaginary = (jnp.matmul(part, framed, precision=_EXACT) for part in basis)
@@ -77,33 +86,36 @@ class Spectrogram:
         size = jnp.where(black, _BLACK, size)
         real, imaginary = jnp.where(black, 1, real / size), jnp.where(black, 0, imaginary / size)
         magnitude = size * jnp.sqrt(real**2 + imaginary**2)
-        if not is_traced(magnitude):
-            _refuse_past_white(np.max(magnitude, initial=0))
         level = jnp.where(magnitude > _WHITE, jnp.nan, 1 + jnp.log10(magnitude / _WHITE) / _DECADES)
         # The sign of a zero would otherwise choose between black and white.
         phase = jnp.where((imaginary == 0) & (real < 0), np.pi, jnp.arctan2(imaginary, real))
         pixels = jnp.clip(jnp.stack([level, 0.5 + phase / (2 * np.pi)], axis=-1), 0, 1)
-        return rounded(pixels) if quantise else pixels
+        return rounded(pixels) if quantise else pixels, jnp.max(magnitude, initial=0)
 
     def signal(self, images: Any) -> Array:
         """The signal whose transform is nearest to the images, by least squares.
 
         The window is zero at its ends, so the first and the last sample come back as zero.
         """
-        images = jnp.asarray(as_floats(images, "images"))
+        images = as_floats(images, "images")
         bins = self.points // 2 + 1
         if images.ndim < 3 or images.shape[-3::2] != (bins, 2):
             raise ValueError(f"images must have shape [..., {bins}, frames, 2], not {images.shape}")
         _require_pixels(images)
+        return self._inverse(images)
+
+    @partial(jax.jit, static_argnums=0)
+    def _inverse(self, images: Array) -> Array:
+        bins = self.points // 2 + 1
         magnitude = _WHITE * 10 ** (_DECADES * (images[..., 0] - 1))
         phase = 2 * np.pi * (images[..., 1] - 0.5)
         twins = np.r_[1, np.full(bins - 2, 2), 1][:, None] / self.points
         cosines, sines = (self._basis() * twins * _HANN).astype(images.dtype).mT
         framed = jnp.matmul(cosines, magnitude * jnp.cos(phase), precision=_EXACT)
         framed += jnp.matmul(sines, magnitude * jnp.sin(phase), precision=_EXACT)
-        with jax.ensure_compile_time_eval():
-            weight = _overlap_add(np.tile(_HANN[:, None] ** 2, images.shape[-2]))
-        return _overlap_add(framed) / jnp.where(weight > 0, weight, 1).astype(images.dtype)
+        starts = np.arange(HOP * (images.shape[-2] - 1) + 1) % HOP == 0
+        weight = np.convolve(starts, _HANN**2)
+        return _overlap_add(framed) / np.where(weight > 0, weight, 1).astype(images.dtype)
 
 
 def _overlap_add(framed: Any) -> Array:
@@ -155,6 +167,6 @@ def write_png(images: Any, stem: str | os.PathLike[str]) -> list[Path]:
     _require_pixels(pixels)
     paths = [Path(f"{os.fspath(stem)}-{name}.png") for name in ("magnitude", "phase")]
     for path, image in zip(paths, np.moveaxis(pixels[::-1], -1, 0), strict=True):
-        with staged(path) as partial:
-            Image.fromarray(np.round(255 * image).astype(np.uint8)).save(partial)
+        with staged(path) as unfinished:
+            Image.fromarray(np.round(255 * image).astype(np.uint8)).save(unfinished)
     return paths
