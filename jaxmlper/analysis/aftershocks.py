@@ -11,8 +11,9 @@ import numpy as np
 import jaxfrag as jf
 from jaxfrag.fitting import fit_quietly
 from jaxmlper.analysis.capacities import checked_limits
+from jaxmlper.analysis.preparation import Buildings, Motions, intensities, prepare
 from jaxmlper.analysis.results import Analysis, collapses, counted, usable
-from jaxmlper.analysis.trials import Buildings, Motions, intensities, prepare, refuse_too_many
+from jaxmlper.analysis.trials import refuse_too_many
 from jaxmlper.arrays import is_traced
 from jaxmlper.dynamics.time_history import Rest
 
@@ -138,13 +139,9 @@ def aftershock_analysis(
         raise TypeError("aftershock_analysis cannot be traced or differentiated")
     first = prepare(buildings, motions, **options)
     second = first if aftershocks is None else prepare(buildings, aftershocks, **options)
-    (count, records), (main, after) = (
-        first.shape,
-        (
-            intensities(*each, zero=True)
-            for each in [("mainshock_g", mainshock_g), ("aftershock_g", aftershock_g)]
-        ),
-    )
+    count, records = first.shape
+    main = intensities("mainshock_g", mainshock_g, zero=True)
+    after = intensities("aftershock_g", aftershock_g, zero=True)
     if second.shape != first.shape:
         raise ValueError(f"there are {records} motions, but {second.shape[1]} aftershocks")
     refuse_too_many((count, len(main), len(after), records))

@@ -92,9 +92,8 @@ def bracket(trials: Trials, search: Search, curves: np.ndarray, limits: np.ndarr
     upper, unknown = np.where(ever, sa_g[step], np.inf), ever & ((step == 0) | (under < 0))
     lower = np.where(unknown, _FLOOR * upper, sa_g[step - 1])
     under[unknown] = 0
-    while (
-        wide := np.flatnonzero(ever & ~np.isnan(over) & (upper > lower * (1 + search.tolerance)))
-    ).size:
+    widest = 1 + search.tolerance
+    while (wide := np.flatnonzero(ever & ~np.isnan(over) & (upper > lower * widest))).size:
         cuts = np.geomspace(lower[wide], upper[wide], _CUTS + 2, axis=1)
         inner = trials.drifts(building[wide, None], record[wide, None], cuts[:, 1:-1])
         found, rows = np.c_[under[wide], inner, over[wide]], np.arange(len(wide))

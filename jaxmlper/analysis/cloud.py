@@ -10,6 +10,7 @@ import numpy as np
 import jaxfrag as jf
 from _jaxquake.arrays import special
 from jaxmlper.analysis.capacities import checked_limits
+from jaxmlper.analysis.preparation import Buildings, Motions, prepare
 from jaxmlper.analysis.results import (
     LEAST_DISPERSION,
     Analysis,
@@ -19,7 +20,6 @@ from jaxmlper.analysis.results import (
     usable,
 )
 from jaxmlper.analysis.slopes import log_capacities, with_slope_of
-from jaxmlper.analysis.trials import Buildings, Motions, prepare
 from jaxmlper.arrays import Requirement, as_floats, enforce, is_traced, namespace
 from jaxmlper.engine.outside import values_of
 
@@ -87,11 +87,8 @@ class Cloud(Analysis):
         The arguments are those of `Stripes.fragility`. The result is the closest lognormal curves
         in g, or with `tabulated` the sum itself.
         """
-        limits, collapse, (intercept, slope, scatter) = (
-            checked_limits(drift_limits),
-            self._collapse_curve(),
-            self.regression(),
-        )
+        limits, collapse = checked_limits(drift_limits), self._collapse_curve()
+        intercept, slope, scatter = self.regression()
         if not is_traced(slope) and slope <= 0:
             raise ValueError("drift does not rise with Sa in this cloud: add records or scales")
         # The regression of survivors says nothing of drifts at which none survive.

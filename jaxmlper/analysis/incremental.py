@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
@@ -13,10 +12,11 @@ import numpy as np
 import jaxfrag as jf
 from jaxmlper.analysis import capacities
 from jaxmlper.analysis.capacities import Bracket, Search, checked_limits
+from jaxmlper.analysis.preparation import Buildings, Motions, prepare
 from jaxmlper.analysis.results import LEAST_DISPERSION, Analysis, lognormal, usable
 from jaxmlper.analysis.slopes import differentiable
-from jaxmlper.analysis.trials import MOST_SA_G, Buildings, Motions, Trials, prepare
-from jaxmlper.arrays import is_traced, namespace
+from jaxmlper.analysis.trials import MOST_SA_G, Trials
+from jaxmlper.arrays import is_traced, jit_if_traced, namespace
 from jaxmlper.engine.outside import concretely
 
 if TYPE_CHECKING:
@@ -52,9 +52,8 @@ class Incremental(Analysis):
         )
         if len(below) == len(limits):
             return found
-        return Bracket(
-            *map(partial(_joined, namespace(found, self.collapse)), found, self.collapse)
-        )
+        xp = namespace(found, self.collapse)
+        return jax.tree.map(lambda *parts: xp.concatenate(parts, -1), found, self.collapse)
 
     def capacity(self, drift_limits: Any = None) -> Any:
         """The least Sa in g that reaches each limit, `[building, record, limit]`, differentiably.
@@ -73,7 +72,7 @@ class Incremental(Analysis):
         """
         capacity = self.capacity(drift_limits)
         capacity = capacity.reshape(-1, capacity.shape[-1])
-        xp, known = namespace(capacity), usable(capacity, "searches")
+        known = usable(capacity, "searches")
         if len(capacity) < 2:
             raise ValueError("a dispersion needs at least two records or buildings")
         if not is_traced(capacity) and (count := np.isinf(capacity).sum(0).max()):
@@ -81,11 +80,7 @@ class Incremental(Analysis):
                 f"{count:,} of {len(capacity):,} records do not reach the last limit by "
                 f"{MOST_SA_G:g} g: check the building's units and its collapse_drift_ratio"
             )
-        logs, count = xp.log(xp.where(known, capacity, 1)), known.sum(0)
-        mean = logs.sum(0) / count
-        variance = xp.sum(known * (logs - mean) ** 2, 0) / (count - 1)
-        dispersion = xp.sqrt(xp.maximum(variance, LEAST_DISPERSION**2))
-        return lognormal(xp.exp(mean), dispersion, self._labels(state_names))
+        return lognormal(*_median_and_dispersion(capacity, known), self._labels(state_names))
 
     def to_frame(self) -> pd.DataFrame:
         """One row per step of each curve, up to its first collapse."""
@@ -109,8 +104,14 @@ class Incremental(Analysis):
         return self._summary(*parts)
 
 
-def _joined(xp: Any, *parts: Any) -> Any:
-    return xp.concatenate(parts, -1)
+@jit_if_traced
+def _median_and_dispersion(capacity: Any, known: Any) -> tuple[Any, Any]:
+    xp = namespace(capacity, known)
+    logs, count = xp.log(xp.where(known, capacity, 1)), known.sum(0)
+    mean = logs.sum(0) / count
+    variance = xp.sum(known * (logs - mean) ** 2, 0) / (count - 1)
+    dispersion = xp.sqrt(xp.maximum(variance, LEAST_DISPERSION**2))
+    return xp.exp(mean), dispersion
 
 
 def incremental_analysis(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
@@ -11,7 +12,7 @@ import numpy as np
 
 import jaxfrag as jf
 from jaxmlper.analysis.trials import Trials
-from jaxmlper.arrays import is_traced, namespace
+from jaxmlper.arrays import is_traced, jit_if_traced, namespace
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,11 +74,20 @@ def usable(values: Any, what: str = "runs") -> Any:
 
 def lognormal(median: Any, dispersion: Any, labels: dict[str, Any]) -> jf.LognormalFragility:
     """Curves that were found one by one. A higher state's median is never the lower."""
-    xp = namespace(median, dispersion)
-    medians = [median[0]]
-    for each in median[1:]:
-        medians.append(xp.maximum(medians[-1], each))
-    return jf.LognormalFragility(xp.stack(medians), xp.asarray(dispersion), **labels)
+    return jf.LognormalFragility(_never_falling(median), dispersion, **labels)
+
+
+@jit_if_traced
+def _never_falling(values: Any) -> Any:
+    xp = namespace(values)
+    return xp.stack(list(accumulate(values, xp.maximum)))
+
+
+@jit_if_traced
+def _state_counts(reached: Any, known: Any) -> Any:
+    xp = namespace(reached, known)
+    at_least = xp.concatenate([known[..., None], reached * known[..., None]], -1).sum(0) * 1.0
+    return -xp.diff(at_least, append=0)
 
 
 def counted(im: np.ndarray, reached: Any, known: Any, labels: dict[str, Any]) -> jf.Observations:
@@ -88,9 +98,7 @@ def counted(im: np.ndarray, reached: Any, known: Any, labels: dict[str, Any]) ->
         reached: 0 or 1, `[building, intensity, record, limit]`.
         known: `[building, intensity, record]`.
     """
-    xp = namespace(reached, known)
-    at_least = xp.concatenate([known[..., None], reached * known[..., None]], -1).sum(0) * 1.0
-    count = -xp.diff(at_least, append=0)
+    count = _state_counts(reached, known)
     step, record, state = np.indices(count.shape).reshape(3, -1)
     return jf.Observations(
         im[step, record],

@@ -65,14 +65,10 @@ class Scatter(eqx.Module):
             if name not in self.dispersions:
                 return value
             # Each property has its own stream, so that adding one leaves the others' draws alone.
-            random, shape = (
-                np.random.default_rng([self.seed, *name.encode()]),
-                (self.samples, columns),
-            )
-            strata = (
-                random.random(shape).argsort(0) + random.uniform(1e-6, 1, shape)
-            ) / self.samples
-            return value * np.e ** (self.dispersions[name] * ndtri(strata))
+            random = np.random.default_rng([self.seed, *name.encode()])
+            ranks = random.random((self.samples, columns)).argsort(0)
+            shares = (ranks + random.uniform(1e-6, 1, ranks.shape)) / self.samples
+            return value * np.e ** (self.dispersions[name] * ndtri(shares))
 
         leaves = [varied(*each) for each in parameters.items()]
         law = jax.tree.unflatten(jax.tree.structure(building.law), leaves)

@@ -17,7 +17,9 @@ import numpy as np
 from jaxmlper.analysis.capacities import Bracket, Search, bracket, bracket_like, hunt
 from jaxmlper.analysis.trials import MOST_SA_G, Trials
 from jaxmlper.arrays import is_traced
+from jaxmlper.engine.batching import power_of_two
 from jaxmlper.engine.outside import concretely
+from jaxmlper.engine.programs import LANES
 
 # In logarithms: the spacing of the runs about a capacity, and the nudge that gives their slopes.
 _SPACING, _NUDGE = 0.03, 2e-3
@@ -49,10 +51,8 @@ def _weights(trials: Trials, lower: np.ndarray, limits: np.ndarray) -> tuple[Any
     falls = (limits >= collapse[:, None].astype(float).round(6))[:, None, :, None]
     last = np.nan_to_num(np.minimum(highest[..., _FAR, None], 0))
     level = np.median(last, 1, keepdims=True) + np.log(_COLLAPSE_LEVEL)
-    level, blur = (
-        np.where(falls, level, np.log(limits)[:, None]),
-        np.where(falls, _COLLAPSE_BLUR, _BLUR),
-    )
+    level = np.where(falls, level, np.log(limits)[:, None])
+    blur = np.where(falls, _COLLAPSE_BLUR, _BLUR)
     place = np.clip((highest - level) / blur, -1, 1)
     # Only runs beside the blur or the capacity need a slope.
     crosses = np.diff(place, prepend=-1, append=1) > 0
@@ -87,18 +87,31 @@ def differentiable(trials: Trials, found: Bracket, limits: np.ndarray) -> Any:
     like = jax.ShapeDtypeStruct((*found.lower.shape, len(_offsets(limits))), trials.table.dt.dtype)
     sa_g, weight = concretely(_weights, (like, like), trials, found.lower, limits)
     # Under jit the weights are not known, and every run is made.
-    runs = np.nonzero(np.ones(like.shape) if is_traced(weight) else weight)
-    drift = jnp.where(weight[runs] != 0, trials.drifts(runs[0], runs[1], sa_g[runs]), 1)
-    collapse = trials.per_building(lambda batch: batch.collapse_drift_ratio)[runs[0]]
-    limit = jnp.minimum(np.minimum(limits, 1)[runs[2]], collapse)
-    shift = (
-        jnp.zeros(like.shape[:-1], like.dtype)
-        .at[runs[:3]]
-        .add(weight[runs] * jnp.log(drift / limit))
-    )
-    known = jnp.isfinite(found.estimate)
-    moving = jnp.where(known, found.estimate, 1) * jnp.exp(with_slope_of(0, shift))
-    return jnp.where(known, moving, found.estimate)
+    places = np.flatnonzero(np.ones(like.shape) if is_traced(weight) else weight)
+    count = len(places)
+    places = np.resize(places, _rounded_up(count))
+    runs = np.unravel_index(places, like.shape)
+    drift = trials.drifts(runs[0], runs[1], sa_g[runs])
+    collapse = trials.per_building(lambda batch: batch.collapse_drift_ratio)
+    weight = weight[runs] * (np.arange(len(places)) < count)
+    return _moving(found.estimate, drift, weight, runs[:3], np.minimum(limits, 1), collapse)
+
+
+def _rounded_up(count: int) -> int:
+    """By at most a quarter, so that an optimiser's steps meet few shapes to compile for."""
+    step = max(power_of_two(count) // 8, LANES)
+    return -(-count // step) * step
+
+
+@jax.jit
+def _moving(estimate: Any, drift: Any, weight: Any, runs: Any, limits: Any, collapse: Any) -> Any:
+    """`runs` are the building, the record and the limit of each `drift` and its `weight`."""
+    limit = jnp.minimum(limits[runs[2]], collapse[runs[0]])
+    excess = jnp.log(jnp.where(weight != 0, drift, 1) / limit)
+    shift = jnp.zeros(estimate.shape, excess.dtype).at[runs].add(weight * excess)
+    known = jnp.isfinite(estimate)
+    moving = jnp.where(known, estimate, 1) * jnp.exp(with_slope_of(0, shift))
+    return jnp.where(known, moving, estimate)
 
 
 def log_capacities(trials: Trials, limits: np.ndarray) -> jax.Array:
@@ -107,9 +120,8 @@ def log_capacities(trials: Trials, limits: np.ndarray) -> jax.Array:
     def search(trials: Trials) -> Bracket:
         return bracket(trials, Search(), hunt(trials, Search(), limits[-1]), limits)
 
-    capacity = differentiable(
-        trials, concretely(search, bracket_like(trials, limits), trials), limits
-    )
+    found = concretely(search, bracket_like(trials, limits), trials)
+    capacity = differentiable(trials, found, limits)
     return jnp.log(jnp.where(jnp.isfinite(capacity), capacity, MOST_SA_G))
 
 

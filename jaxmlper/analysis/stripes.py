@@ -15,9 +15,10 @@ import numpy as np
 import jaxfrag as jf
 from jaxfrag.fitting import fit_quietly
 from jaxmlper.analysis.capacities import checked_limits
+from jaxmlper.analysis.preparation import Buildings, Motions, intensities, prepare
 from jaxmlper.analysis.results import Analysis, collapses, counted, lognormal, usable
 from jaxmlper.analysis.slopes import log_capacities, with_slope_of
-from jaxmlper.analysis.trials import Buildings, Motions, Trials, intensities, prepare
+from jaxmlper.analysis.trials import Trials
 from jaxmlper.arrays import is_traced, namespace
 from jaxmlper.engine.outside import concretely, values_of
 
@@ -50,8 +51,7 @@ class Stripes(Analysis):
             # Wide enough for a capacity between two stripes to move the counts of both.
             gaps = np.diff(np.log(self.sa_g))
             width = max(np.median(gaps) / 2 if gaps.size else 0, _LEAST_WIDTH)
-            margin = np.log(self.sa_g)[:, None, None] - log_capacities(self.trials, limits)[:, None]
-            reached = with_slope_of(reached, jax.scipy.special.ndtr(margin / width))
+            reached = _smoothed(reached, self.sa_g, log_capacities(self.trials, limits), width)
         return np.broadcast_to(self.sa_g[:, None], self.drift.shape[1:]), reached, known
 
     def observations(
@@ -76,10 +76,8 @@ class Stripes(Analysis):
         if len(fits) == 1:
             return fits[0]
         xp = namespace(fits)
-        found = (
-            xp.hstack([getattr(fit, name) for fit in fits]) for name in ("median", "dispersion")
-        )
-        return lognormal(next(found), next(found), labels)
+        median = xp.hstack([fit.median for fit in fits])
+        return lognormal(median, xp.hstack([fit.dispersion for fit in fits]), labels)
 
     def _fitted(self, observed: jf.Observations, limit: float) -> Any:
         """A curve that only the prior would place is an error, or under jit NaN."""
@@ -135,6 +133,12 @@ class Stripes(Analysis):
 
     def __repr__(self) -> str:
         return self._summary(f"{len(self.stripes)} stripes", *collapses(self.drift))
+
+
+@jax.jit
+def _smoothed(reached: Any, sa_g: Any, log_capacity: Any, width: Any) -> Any:
+    margin = jnp.log(sa_g)[:, None, None] - log_capacity[:, None]
+    return with_slope_of(reached, jax.scipy.special.ndtr(margin / width))
 
 
 def stripe_analysis(buildings: Buildings, motions: Motions, sa_g: Any, **options: Any) -> Stripes:

@@ -15,7 +15,7 @@ import jaxfrag as jf
 import jaxmlper as jm
 from benchmarks.analysis_collapse import collapses
 from benchmarks.peers import opensees
-from jaxmlper.analysis.trials import prepare
+from jaxmlper.analysis.preparation import prepare
 from tests.fire.meshes import needs_opensees
 from tests.processes import ROOT
 
