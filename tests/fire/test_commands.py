@@ -7,6 +7,8 @@ import pytest
 import ffe
 import jaxmlper as jm
 from ffe.cli import main
+from ffe.plan import Plan, Sequences
+from ffe.tables import to_tables
 from tests.fire.meshes import BACKENDS, analysed
 
 PORTAL = """
@@ -118,8 +120,8 @@ def test_bad_tables_name_their_fault(tmp_path, capsys, rows, cause):
 def test_the_shipped_study_is_that_of_the_shipped_file():
     study = ffe.example_study()
     settings = ffe.read_settings(ffe.__path__[0] + "/data/example.toml")
-    plan = ffe.plan.Plan(**settings, backend="jax")
-    assert ffe.tables.to_tables(plan) == ffe.tables.to_tables(study.plan)
+    plan = Plan(**settings, backend="jax")
+    assert to_tables(plan) == to_tables(study.plan)
     assert np.count_nonzero(study.sa_g) >= 10 and study.sample_counts.min() >= 200
     assert study.failed_runs < 0.01 * study.sample_counts.sum()
 
@@ -127,7 +129,7 @@ def test_the_shipped_study_is_that_of_the_shipped_file():
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_runs_of_the_shipped_study_come_out_the_same_today(backend):
     study = ffe.example_study()
-    sequences = ffe.plan.Sequences(study.plan, jm.far_field())
+    sequences = Sequences(study.plan, jm.far_field())
     for sa, sample in [(0, 0), (2, 13)]:
         outcome, _ = analysed(
             backend, sequences.realisation(study.samples, sa, sample)._replace(sharp=True)

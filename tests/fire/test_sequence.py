@@ -6,9 +6,11 @@ import pytest
 import ffe
 import jaxmlper as jm
 from ffe import Limit, Phase, Status
+from ffe.opensees import library
 from ffe.opensees.sequence import analyse
 from ffe.opensees.stepping import Stepper
 from ffe.outcome import Realisation
+from ffe.shaking import Suite
 from tests.fire.meshes import BACKENDS, SECTION, needs_opensees, portal, short_motions
 
 both = pytest.mark.parametrize("backend", BACKENDS)
@@ -19,7 +21,7 @@ MOTION = short_motions()[0]
 def test_expansion_alone_is_not_damage():
     frame = ffe.Frame.regular(1, 3, columns=SECTION, beams=SECTION, line_load=5e3, bay_width=8.0)
     outcome = analyse(Realisation(frame.mesh(), heat_to=500))
-    outer_column = ffe.opensees.library.load().nodeDisp(8, 1) / 3.5
+    outer_column = library.load().nodeDisp(8, 1) / 3.5
     assert outer_column > 0.02 and outcome.temperature == (np.inf,) * 4
 
 
@@ -34,7 +36,7 @@ def test_nor_is_the_expansion_of_a_fire_at_one_end(bays):
 
 def test_trimming_never_changes_a_tall_frames_intensity():
     frame = portal(storey_height=9.0, line_load=80e3, beams=ffe.WideFlange(0.5, 0.01, 0.2, 0.02))
-    suite = ffe.shaking.Suite(frame, jm.far_field(), ffe.Solver())
+    suite = Suite(frame, jm.far_field(), ffe.Solver())
     applied = [jm.GroundMotion(accel, suite.dt) for accel in suite.accel]
     assert suite.periods[0] > 3.5
     np.testing.assert_allclose(
@@ -121,7 +123,7 @@ def test_a_hungry_solver_never_passes_its_trouble_off_as_collapse(iterations, ba
 
 @needs_opensees
 def test_the_ladder_recovers_steps_that_newton_fails(monkeypatch):
-    shaking = ffe.shaking.Suite(portal(), [MOTION], ffe.Solver()).shaking(0, 2.0, 0.05)
+    shaking = Suite(portal(), [MOTION], ffe.Solver()).shaking(0, 2.0, 0.05)
     realisation = Realisation(portal().mesh(), shaking, heat_to=20)
     expected, attempt, calls = analyse(realisation), Stepper.attempt, iter(range(10**6))
     monkeypatch.setattr(
@@ -142,7 +144,7 @@ def test_a_frame_that_fails_inelastically_under_gravity_is_refused(backend):
 
 @needs_opensees
 def test_the_callers_own_opensees_model_is_left_alone():
-    ops = ffe.opensees.library.load()
+    ops = library.load()
     ops.wipe()
     ops.model("basic", "-ndm", 1, "-ndf", 1)
     ops.node(77, 0.0)
