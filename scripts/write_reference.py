@@ -130,6 +130,9 @@ def entry(item: Any, prefix: str | None, listed: dict[str, Any]) -> Iterator[str
     if not is_class:
         yield from (f"It returns {link(kind)}." for kind in related(item, listed))
         return
+    fields = [f"`{field}`" for field in inspect.get_annotations(item) if field[0] != "_"]
+    if fields and not prefix and "Attributes:" not in (item.__doc__ or ""):
+        yield f"Its fields are {', '.join(fields)}."
     if inherited := [link(base) for base in bases(item)]:
         yield f"It also has the members of {' and '.join(inherited)}."
     if members(item):
