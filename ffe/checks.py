@@ -1,6 +1,5 @@
 """Checks of single numbers and axes, on top of those in `jaxmlper.arrays`."""
 
-from numbers import Integral
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -26,12 +25,6 @@ def number(name: str, value: Any, low: float, high: float, unit: str = "") -> fl
         raise ValueError(f"{name} must be one number, but has shape {array.shape}")
     enforce([between(name, array, low, high, unit)])
     return cast(float, array) if is_traced(array) else float(array)
-
-
-def whole(name: str, value: Any, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise ValueError(f"{name} must be a whole number from {low} to {high:,}, got {value!r}")
-    return int(value)
 
 
 def rising(name: str, axis: Any) -> Requirement:

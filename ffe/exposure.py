@@ -66,10 +66,8 @@ class Exposure(NamedTuple):
     def in_steps(self, step: float) -> Exposure:
         """Two cold rows, then rows between which nothing changes by more than `step` °C."""
         curves = self.temperature.reshape(len(self.time), -1)
-        curves, time = (
-            np.r_[np.full_like(curves[:1], AMBIENT), curves],
-            np.r_[self.time[0], self.time],
-        )
+        curves = np.r_[np.full_like(curves[:1], AMBIENT), curves]
+        time = np.r_[self.time[0], self.time]
         path = np.r_[0, np.abs(np.diff(curves, axis=0)).max(1).cumsum()]
         if path[-1] > _LONGEST_PATH:
             raise ValueError(

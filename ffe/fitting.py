@@ -105,11 +105,8 @@ def _arrays(im1: Any, im2: Any, probability: Any, samples: Any, domain: Any) -> 
         array = as_floats(value, name)
         return array if is_traced(array) else np.asarray(array)
 
-    im1, im2, probability = (
-        floats(im1, "im1"),
-        floats(im2, "im2"),
-        floats(probability, "probability"),
-    )
+    im1, im2 = floats(im1, "im1"), floats(im2, "im2")
+    probability = floats(probability, "probability")
     if im1.ndim != 1 or im2.ndim != 1 or probability.shape != (im1.size, im2.size):
         raise ValueError(
             f"im1 and im2 must be 1-D axes, and probability their grid [im1, im2]; their shapes "

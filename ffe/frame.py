@@ -8,12 +8,12 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
-from ffe.checks import between, flag, instance, number, or_default, whole
+from ffe.checks import between, flag, instance, number, or_default
 from ffe.mesh import Mesh, mesh_frame
 from ffe.modes import periods
 from ffe.sections import WideFlange
 from ffe.steel import Steel
-from jaxmlper.arrays import as_floats, enforce, is_traced, namespace
+from jaxmlper.arrays import as_floats, enforce, is_traced, namespace, whole_number
 
 MOST_STOREYS = 30
 MOST_BAYS = 12
@@ -75,9 +75,11 @@ class Frame(eqx.Module):
         self.steel = or_default("steel", steel, Steel)
         self.lean = number("lean", lean, -0.02, 0.02)
         self.diaphragms = flag("diaphragms", diaphragms)
-        self.heated_storey = whole("heated_storey", heated_storey, 1, self.storeys)
+        self.heated_storey = whole_number("heated_storey", heated_storey, 1, self.storeys)
         bays = range(1, self.bays + 1) if heated_bays is None else np.ravel(heated_bays).tolist()
-        self.heated_bays = tuple(sorted({whole("heated_bays", bay, 1, self.bays) for bay in bays}))
+        self.heated_bays = tuple(
+            sorted({whole_number("heated_bays", bay, 1, self.bays) for bay in bays})
+        )
         if not self.heated_bays:
             raise ValueError("heated_bays is empty: the fire needs at least one bay")
 
@@ -98,8 +100,8 @@ class Frame(eqx.Module):
         """A frame of equal storeys and equal bays. Other arguments are those of `Frame`."""
         if "steel" in others:
             raise TypeError("regular() takes yield_strength; for any other steel, call Frame()")
-        widths = [bay_width] * whole("bays", bays, 1, MOST_BAYS)
-        heights = [storey_height] * whole("storeys", storeys, 1, MOST_STOREYS)
+        widths = [bay_width] * whole_number("bays", bays, 1, MOST_BAYS)
+        heights = [storey_height] * whole_number("storeys", storeys, 1, MOST_STOREYS)
         return cls(widths, heights, columns, beams, line_load, Steel(yield_strength), **others)
 
     @classmethod

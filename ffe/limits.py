@@ -7,10 +7,10 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
-from ffe.checks import intensities, number, whole
+from ffe.checks import intensities, number
 from ffe.mesh import Mesh
 from ffe.steel import AMBIENT, temperature_at_strength
-from jaxmlper.arrays import is_traced
+from jaxmlper.arrays import is_traced, whole_number
 
 DAMAGE_STATES = ("slight", "moderate", "extensive", "complete")
 HAZUS_S1L_HIGH_CODE = (0.006, 0.012, 0.03, 0.08)
@@ -73,7 +73,7 @@ class Limits(eqx.Module):
 
 def state_index(state: int | str) -> int:
     if not isinstance(state, str):
-        return whole("state", state, 1, len(DAMAGE_STATES)) - 1
+        return whole_number("state", state, 1, len(DAMAGE_STATES)) - 1
     if state not in DAMAGE_STATES:
         raise ValueError(f"state must be one of {', '.join(DAMAGE_STATES)}, got {state!r}")
     return DAMAGE_STATES.index(state)

@@ -17,7 +17,7 @@ import numpy as np
 import jaxmlper as jm
 from ffe.analysis import check_standing
 from ffe.backends import DEFAULT_BACKEND, DEFAULT_TIMEOUT, backend_named
-from ffe.checks import instance, number, whole
+from ffe.checks import instance, number
 from ffe.cluster import Cluster, Outcomes
 from ffe.fire import Fire
 from ffe.frame import Frame
@@ -29,6 +29,7 @@ from ffe.sampling import Precision, Samples, Uncertainty
 from ffe.solver import Solver
 from ffe.study import Study, peak_temperatures
 from ffe.tables import to_tables
+from jaxmlper.arrays import whole_number
 from jaxmlper.engine.compiling import stoppable_threads
 
 # Handed to a user's executor at a time: enough for a cluster, and few enough to bound memory.
@@ -95,7 +96,7 @@ def run_monte_carlo(
     runs = _Runs(plan, motions, timeout)
     with ExitStack() as stack:
         cores = backend_named(backend).workers if workers is None else workers
-        cores = whole("workers", cores, 1, 1024)
+        cores = whole_number("workers", cores, 1, 1024)
         # A user's executor may have any number of workers.
         queued = 2 * cores if executor is None else None
         executor = executor or stack.enter_context(stoppable_threads(cores))

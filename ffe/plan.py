@@ -10,7 +10,7 @@ import equinox as eqx
 import numpy as np
 
 import jaxmlper as jm
-from ffe.checks import instance, intensities, or_default, whole
+from ffe.checks import instance, intensities, or_default
 from ffe.exposure import Exposure
 from ffe.fire import MOST_FIRE_LOAD, Fire, ParametricFire, as_fire
 from ffe.frame import Frame
@@ -19,6 +19,7 @@ from ffe.outcome import Realisation
 from ffe.sampling import MOST_SAMPLES, Precision, Samples, Uncertainty
 from ffe.shaking import MOST_SA_G, Suite, checked_period
 from ffe.solver import Solver
+from jaxmlper.arrays import whole_number
 
 MOST_RUNS = 10_000_000
 
@@ -56,8 +57,8 @@ class Plan(eqx.Module):
         self.sa_g = intensities("sa_g", sa_g, MOST_SA_G, "g")
         self.fire_load = intensities("fire_load", fire_load, MOST_FIRE_LOAD, "MJ/m²")
         is_rule = isinstance(samples, Precision)
-        self.samples = samples if is_rule else whole("samples", samples, 1, MOST_SAMPLES)
-        self.seed = whole("seed", seed, 0, 2**63 - 1)
+        self.samples = samples if is_rule else whole_number("samples", samples, 1, MOST_SAMPLES)
+        self.seed = whole_number("seed", seed, 0, 2**63 - 1)
         self.backend = instance("backend", backend, str)
         self.fire = as_fire(fire)
         self.uncertainty = or_default("uncertainty", uncertainty, Uncertainty)

@@ -12,7 +12,7 @@ import numpy as np
 
 import jaxmlper as jm
 from ffe.analysis import check_standing
-from ffe.checks import instance, number, or_default, whole
+from ffe.checks import instance, number, or_default
 from ffe.fire import Fire, as_fire
 from ffe.frame import Frame
 from ffe.limits import Limits, state_index
@@ -22,7 +22,7 @@ from ffe.sampling import MOST_SAMPLES, Uncertainty
 from ffe.shaking import MOST_SA_G, checked_period
 from ffe.solver import Solver
 from ffe.steel import AMBIENT
-from jaxmlper.arrays import as_floats, is_traced, namespace
+from jaxmlper.arrays import as_floats, is_traced, namespace, whole_number
 
 # A run passes from survival to failure within this much of the logarithm of its drift limit, and
 # within this many °C of its critical temperature.
@@ -71,9 +71,9 @@ def failure_probability(
     if not motions:
         raise ValueError("motions is empty")
     drawn = or_default("uncertainty", uncertainty, Uncertainty).draw(
-        whole("samples", samples, 1, MOST_SAMPLES),
+        whole_number("samples", samples, 1, MOST_SAMPLES),
         len(motions),
-        [whole("seed", seed, 0, 2**63 - 1), 0],
+        [whole_number("seed", seed, 0, 2**63 - 1), 0],
     )
     if is_traced(drawn.dead_load, drawn.mass, drawn.yield_strength):
         raise TypeError("trace the frame's own load and strength, and not their uncertainty")
@@ -84,10 +84,8 @@ def failure_probability(
         with jax.enable_x64(True):
             hottest = np.asarray(fire.peak_temperature(frame, load, drawn.opening_factor))
 
-    most_drift, band = (
-        limits.drift_ratios(frame.storeys)[state_index(state)],
-        smoothing * _DRIFT_WIDTH,
-    )
+    most_drift = limits.drift_ratios(frame.storeys)[state_index(state)]
+    band = smoothing * _DRIFT_WIDTH
     cases = Cases(
         np.c_[drawn.dead_load, drawn.mass, drawn.yield_strength],
         drawn.record,

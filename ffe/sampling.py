@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import numpy as np
 
-from ffe.checks import number, whole
-from jaxmlper.arrays import as_floats, namespace
+from ffe.checks import number
+from jaxmlper.arrays import as_floats, namespace, whole_number
 
 MOST_SAMPLES = 100_000
 
@@ -129,8 +129,8 @@ class Precision(eqx.Module):
     ) -> None:
         self.error = number("error", error, 1e-3, 0.5)
         self.confidence = number("confidence", confidence, 0.5, 0.9999)
-        self.pilot = whole("pilot", pilot, 1, MOST_SAMPLES)
-        self.most = whole("most", most, self.pilot, MOST_SAMPLES)
+        self.pilot = whole_number("pilot", pilot, 1, MOST_SAMPLES)
+        self.most = whole_number("most", most, self.pilot, MOST_SAMPLES)
 
     def required(self, failures: Any, samples: Any) -> np.ndarray:
         """Agresti and Coull's probability keeps σ above zero when none or all have failed."""

@@ -20,6 +20,7 @@ from jaxmlper.arrays import STANDARD_GRAVITY
 MOST_SA_G = 50
 # The share by which trimming may change a record's Sa.
 _MOST_CHANGE = 0.02
+# The ratio between the periods that may set the time step.
 _LADDER = 1.5
 _MOST_SCALED = 2048
 

@@ -2,7 +2,8 @@
 
 import equinox as eqx
 
-from ffe.checks import number, whole
+from ffe.checks import number
+from jaxmlper.arrays import whole_number
 
 # Unbalanced force, as a ratio of the weakest section's squash load.
 STATIC_TOLERANCE, DYNAMIC_TOLERANCE = 1e-6, 1e-4
@@ -50,7 +51,7 @@ class Solver(eqx.Module):
         iterations: int = 15,
         halvings: int = 8,
     ) -> None:
-        self.elements = whole("elements", elements, 2, 32)
+        self.elements = whole_number("elements", elements, 2, 32)
         if self.elements % 2:
             raise ValueError(f"elements must be even, for a node at mid-span, but is {elements}")
         self.time_step = (
@@ -61,8 +62,8 @@ class Solver(eqx.Module):
         self.temperature_tolerance = number(
             "temperature_tolerance", temperature_tolerance, 0.01, self.temperature_step, "°C"
         )
-        self.iterations = whole("iterations", iterations, 1, 1000)
-        self.halvings = whole("halvings", halvings, 0, 20)
+        self.iterations = whole_number("iterations", iterations, 1, 1000)
+        self.halvings = whole_number("halvings", halvings, 0, 20)
 
     def step_for(self, period: float) -> float:
         return self.time_step or min(0.02, period / 40)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ffe.boundaries import edges
-from ffe.checks import between, intensities, whole
+from ffe.checks import between, intensities
 from ffe.scores import score
 from ffe.trees import Trees
 from jaxmlper.arrays import (
@@ -25,6 +25,7 @@ from jaxmlper.arrays import (
     is_traced,
     namespace,
     positive,
+    whole_number,
 )
 
 if TYPE_CHECKING:
@@ -62,10 +63,8 @@ def synthesize(
     array([[0. , 0.2, 1. ],
            [0.5, 0.6, 1. ]])
     """
-    first, second = (
-        _boundary("p_first", p_first, im1, state),
-        _boundary("p_second", p_second, im2, state),
-    )
+    first = _boundary("p_first", p_first, im1, state)
+    second = _boundary("p_second", p_second, im2, state)
     if first.size * second.size > MOST_CELLS:
         raise ValueError(f"the grid would have more than {MOST_CELLS:,} cells")
     if not isinstance(method, Trees) and not (isinstance(method, str) and method in METHODS):
@@ -137,7 +136,7 @@ def curve_axis(curve: Any, state: int | None = None, points: int = 50) -> np.nda
 
 def _exceedance(curve: Any, im: np.ndarray, state: int | None) -> Any:
     states = curve.exceedance(im)
-    return states[:, -1 if state is None else whole("state", state, 1, states.shape[1]) - 1]
+    return states[:, -1 if state is None else whole_number("state", state, 1, states.shape[1]) - 1]
 
 
 def _boundary(name: str, given: Any, im: Any, state: int | None) -> Any:
@@ -216,14 +215,8 @@ def train_trees(surfaces: Sequence[Any], weights: Any = 1.0, seed: int = 0) -> T
         first, second = np.meshgrid(*edges(grid), indexing="ij")
         # The boundaries need no trees, and a surface's say does not depend on its size.
         inside = (first > 0) & (second > 0) & (np.maximum(first, second) < 1)
-        cells.append(
-            np.c_[
-                first[inside],
-                second[inside],
-                grid[inside],
-                say * inside[inside] / max(inside.sum(), 1),
-            ]
-        )
+        weight = np.full(grid.shape, say / max(inside.sum(), 1))
+        cells.append(np.stack([first, second, grid, weight], -1)[inside])
     if not sum(map(len, cells)):
         raise ValueError(
             "no surface has a cell where both hazards' probabilities are between 0 and 1"

@@ -17,6 +17,7 @@ from jaxmlper.arrays import (
     enforce,
     fraction,
     is_traced,
+    jit_if_traced,
     namespace,
     working_dtype,
 )
@@ -140,7 +141,7 @@ def constant_strength_spectrum(
 
     def run(oscillators: Oscillators, elastic_accel: Array, target: Array) -> Peaks:
         yield_accel = elastic_accel / target if relative else target * STANDARD_GRAVITY
-        return oscillators.peaks(yield_accel[:, None])
+        return oscillators.peaks(yield_accel)
 
     family = Family.of(law, collapse_ductility)
     return _spectrum(run, motions, family, periods, damping, held, target)
@@ -220,10 +221,11 @@ def _spectrum(
     if not is_traced(elastic_accel) and not elastic_accel.all():
         name = str(names.spread(shape).flat[elastic_accel.argmin()])
         raise ValueError(f"the motion {name!r} is all zeros, so nothing yields")
-    found = (
-        *solve(oscillators, elastic_accel, flat[2]),
-        elastic_accel * (flat[0] / 2 / np.pi) ** 2,
-    )
-    return InelasticSpectrum(
-        names, held, target, periods, damping, *(x.reshape(shape) for x in found)
-    )
+    found = _shaped(solve(oscillators, elastic_accel, flat[2]), elastic_accel, flat[0], shape)
+    return InelasticSpectrum(names, held, target, periods, damping, *found)
+
+
+@jit_if_traced
+def _shaped(peaks: Peaks, elastic_accel: Array, periods: Array, shape: tuple[int, ...]) -> Any:
+    elastic_sd = elastic_accel * (periods / (2 * np.pi)) ** 2
+    return [x.reshape(shape) for x in (*peaks, elastic_sd)]

@@ -85,35 +85,42 @@ class Oscillators(NamedTuple):
 
     def elastic_accel(self) -> Array:
         """The least strength that stays elastic, by the same steps as the yielding runs take."""
-        return self._peak_displacements(Elastic(), np.inf, np.ones((len(self.motion), 1)))[0][:, 0]
+        elastic = self._replace(family=Family(Elastic(), np.inf))
+        return elastic.peaks(np.ones(len(self.motion))).ductility
 
     def peaks(self, yield_accel: Array) -> Peaks:
-        """At the strengths `[oscillator, strength]`."""
-        law, limit = self.family
-        reach = law.yield_displacement
-        peak, valid = self._peak_displacements(law, limit * reach, reach / yield_accel)
-        xp = namespace(peak)
-        status = xp.select(
-            [~valid, xp.isnan(peak), xp.isinf(peak)],
-            [Status.INVALID, Status.NOT_CONVERGED, Status.COLLAPSED],
-            Status.OK,
-        )
-        # An infinite peak would make the gradient NaN.
-        ductility = xp.where(xp.isfinite(peak), xp.where(xp.isfinite(peak), peak, 0) / reach, peak)
-        return Peaks(status.astype(np.int32), ductility, yield_accel)
+        """At the strengths `[oscillator]` or `[oscillator, strength]`."""
+        run, *others = _plan(self, yield_accel)
+        return _peaks(run_batch(PeakDisplacements(), run, *others)[0], run, yield_accel)
 
-    def _peak_displacements(self, law: Any, limit: Any, scale: Array) -> tuple[Array, Array]:
-        run, *others = _plan(self, law, namespace(limit).asarray(limit), scale)
-        peak, _ = run_batch(PeakDisplacements(), run, *others)
-        xp = namespace(peak, run)
-        valid = xp.broadcast_to(run.limit[:, None] > 0, peak.shape)
-        return xp.where(valid, peak, np.nan), valid
+
+def _reach(law: Any) -> Any:
+    """The displacement at a ductility of 1. That of an elastic law is its unit."""
+    return getattr(law, "yield_displacement", 1.0)
 
 
 @jit_if_traced
-def _plan(batch: Oscillators, law: Any, limit: Array, scale: Array) -> tuple[Any, ...]:
+def _peaks(peak: Array, run: Run, yield_accel: Array) -> Peaks:
+    xp = namespace(peak, run)
+    valid = run.limit[:, None] > 0
+    peak = xp.where(valid, peak, np.nan)
+    status = xp.select(
+        [xp.broadcast_to(~valid, peak.shape), xp.isnan(peak), xp.isinf(peak)],
+        [Status.INVALID, Status.NOT_CONVERGED, Status.COLLAPSED],
+        Status.OK,
+    )
+    # An infinite peak would make the gradient NaN.
+    finite = xp.where(xp.isfinite(peak), peak, 0) / xp.reshape(_reach(run.law), (-1, 1))
+    found = status.astype(np.int32), xp.where(xp.isfinite(peak), finite, peak)
+    return Peaks(*(x.reshape(yield_accel.shape) for x in found), yield_accel)
+
+
+@jit_if_traced
+def _plan(batch: Oscillators, yield_accel: Array) -> tuple[Any, ...]:
     """The arguments of `run_batch`."""
-    xp = namespace(batch, law, limit, scale)
+    xp, (law, collapse_ductility) = namespace(batch, yield_accel), batch.family
+    limit = collapse_ductility * _reach(law)
+    scale = _reach(law) / yield_accel.reshape(len(batch.motion), -1)
     table, motion, periods, damping = jax.tree.map(xp.asarray, batch[1:])
     dt, samples, omega = table.dt[motion], table.samples[motion], 2 * np.pi / periods
     substeps = xp.ceil(dt * CentralDifference().accurate_rate(omega, omega, damping, dt * samples))

@@ -101,9 +101,7 @@ def _buildings(rows: np.ndarray, rayleigh: bool, given: Given) -> ShearBuilding:
     )
     mass, stiffness = np.split(np.exp(profile), 2, axis=1)
     unit = PAPER_FLOOR_MASS / mass.mean(1, keepdims=True)
-    stiffness = (
-        stiffness
-        * (2 * np.pi * frequency / np.exp(log_frequencies(profile)[0][:, 0]))[:, None] ** 2
-    )
+    tuning = 2 * np.pi * frequency / np.exp(log_frequencies(profile)[0][:, 0])
+    stiffness = stiffness * tuning[:, None] ** 2
     damping = Rayleigh(damping, given.known.rayleigh_modes) if rayleigh else damping  # type: ignore[arg-type]
     return ShearBuilding(unit * mass, unit * stiffness, law, damping, height)

@@ -40,10 +40,8 @@ def linear_fit(
     sums = []
     for base, roof in pairs:
         size = fft.next_fast_len(2 * base.samples, True)
-        at, (ground, top) = (
-            fft.rfftfreq(size, base.dt)[1:],
-            fft.rfft([base.accel, roof.accel], size)[:, 1:],
-        )
+        at = fft.rfftfreq(size, base.dt)[1:]
+        ground, top = fft.rfft([base.accel, roof.accel], size)[:, 1:]
         band = np.searchsorted(_EDGES, at)
         power, cross = np.abs(ground) ** 2, ground.conj() * top
         parts = power, cross.real, cross.imag, power * at
@@ -62,10 +60,8 @@ def linear_fit(
         return np.r_[error.real, error.imag, 0.02 * vector[2:]]
 
     trials = np.zeros((300, 2 + free))
-    trials[:, 0], trials[:, 1] = (
-        np.log(np.geomspace(*FREQUENCIES, len(trials) + 2)[1:-1]),
-        np.log(0.05),
-    )
+    trials[:, 0] = np.log(np.geomspace(*FREQUENCIES, len(trials) + 2)[1:-1])
+    trials[:, 1] = np.log(0.05)
     best = min(trials, key=lambda trial: np.linalg.norm(errors(trial)))
     found = optimize.least_squares(errors, best, bounds=limits(len(best)), ftol=1e-5, max_nfev=50)
     return found.cost, found.x, rayleigh

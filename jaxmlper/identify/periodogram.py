@@ -85,9 +85,8 @@ def running_mean(values: np.ndarray, width: int) -> np.ndarray:
 def _block_means(values: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The centres of consecutive blocks, and their means."""
     starts = np.linspace(0, len(values), max(1, len(values) // size) + 1).astype(int)
-    return (starts[:-1] + starts[1:] - 1) / 2, np.add.reduceat(values, starts[:-1]) / np.diff(
-        starts
-    )
+    means = np.add.reduceat(values, starts[:-1]) / np.diff(starts)
+    return (starts[:-1] + starts[1:] - 1) / 2, means
 
 
 def detrended(accel: np.ndarray) -> np.ndarray:

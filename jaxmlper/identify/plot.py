@@ -13,7 +13,8 @@ from matplotlib.ticker import MaxNLocator
 from _jaxquake.figures import floor_axis, gridded, literal, plain_log_ticks
 from jaxmlper.batches import listed
 from jaxmlper.identify.ensemble import Peaks
-from jaxmlper.identify.prediction import Identified, Prediction
+from jaxmlper.identify.prediction import Prediction
+from jaxmlper.identify.subjects import Identified
 from jaxmlper.motions.record import GroundMotion
 
 _CLOSE_PERIODS = 5

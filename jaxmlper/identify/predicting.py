@@ -20,9 +20,10 @@ from jaxmlper.identify.chain import MAX_STOREYS
 from jaxmlper.identify.draws import Given, draw
 from jaxmlper.identify.ensemble import central_histories_and_peaks
 from jaxmlper.identify.periodogram import NoBuildingError, Periodogram, periodogram
-from jaxmlper.identify.prediction import Identified, Prediction, Subjects
+from jaxmlper.identify.prediction import Prediction
 from jaxmlper.identify.screening import screened
 from jaxmlper.identify.search import identify
+from jaxmlper.identify.subjects import Identified, Subjects
 from jaxmlper.motions.record import GroundMotion
 
 DRAWS, MAX_DRAWS = 128, 100_000

@@ -3,27 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import equinox as eqx
-import jax
 import numpy as np
-from tqdm.auto import tqdm
 
 from jaxmlper.arrays import Array, is_traced, namespace, whole_number
-from jaxmlper.batches import Labels, listed, padded_union, refuse_oversized
+from jaxmlper.batches import Labels, listed, refuse_oversized
 from jaxmlper.dynamics.damping import ratio_of
 from jaxmlper.dynamics.response import Response
 from jaxmlper.dynamics.shear_building import ShearBuilding
-from jaxmlper.identify.ensemble import (
-    Peaks,
-    over_draws,
-    quantiles,
-    unless_collapsed,
-)
+from jaxmlper.identify.ensemble import Peaks, over_draws, quantiles, unless_collapsed
 from jaxmlper.identify.periodogram import NoBuildingError
-from jaxmlper.identify.posterior import Posterior
+from jaxmlper.identify.subjects import Identified, Subjects
 from jaxmlper.motions.record import GroundMotion
 from jaxmlper.motions.spectra import response_spectrum
 
@@ -32,49 +24,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FLOOR_PERIODS = np.geomspace(0.05, 4, 64)
-
-
-class Identified(NamedTuple):
-    """A building's posterior and draws: a batch per number of storeys, the central one first."""
-
-    posterior: Posterior
-    batches: list[ShearBuilding]
-    storeys_given: bool
-
-    @property
-    def buildings(self) -> ShearBuilding | list[ShearBuilding]:
-        if self.storeys_given:
-            return self.batches[0]
-        return [batch[index] for batch in self.batches for index in range(len(batch))]
-
-
-@dataclass(frozen=True, eq=False)
-class Subjects:
-    """The buildings of a prediction. They stay concrete when the motions are traced."""
-
-    members: list[Identified | NoBuildingError]
-    inventory: bool
-
-    def gather(self, take: Callable[[Identified], Any], doing: str | None = None) -> Any:
-        members = tqdm(self.members, doing, disable=None if doing else True, delay=5, leave=False)
-        return self.stack(
-            [take(each) if isinstance(each, Identified) else None for each in members]
-        )
-
-    def stack(self, found: list[Any]) -> Any:
-        """Add an inventory's axis: NaN for refused buildings, zeros for missing storeys."""
-        if not self.inventory:
-            return found[0]
-        places = [index for index, each in enumerate(found) if each is not None]
-        blank = np.array([0 if each is not None else np.nan for each in found], "f4")
-
-        def join(*pieces: Array) -> Array:
-            whole = padded_union(
-                [x[None] for x in pieces], [np.array([i]) for i in places], len(found)
-            )
-            return whole + blank.reshape(-1, *[1] * (whole.ndim - 1))
-
-        return jax.tree.map(join, *(found[index] for index in places))
 
 
 class Interval(NamedTuple):
@@ -294,18 +243,16 @@ class Prediction(eqx.Module):
         text = f"{self.storeys} storeys, {self.frequency:.3g} Hz, {100 * self.damping:.2g}% damping"
         if self.shape:
             return f"Prediction({text}; shape {self.shape})"
-        accel, drift = (
-            "{:.3g} ({:.3g} to {:.3g})".format(
-                *(unit * x for x in self._over_draws(name, [0.5, 0.05, 0.95]))
-            )
-            for name, unit in [("peak_roof_accel", 1), ("max_drift_ratio", 100)]
-        )
-        collapse = (
-            f", {self.collapse_probability:.0%} collapse" if self.collapse_probability else ""
-        )
-        return (
-            f"Prediction({text}; with 90% intervals, roof {accel} m/s², drift {drift}%{collapse})"
-        )
+
+        def spread(name: str, unit: float) -> str:
+            median, low, high = (unit * x for x in self._over_draws(name, [0.5, 0.05, 0.95]))
+            return f"{median:.3g} ({low:.3g} to {high:.3g})"
+
+        text += f"; with 90% intervals, roof {spread('peak_roof_accel', 1)} m/s²"
+        text += f", drift {spread('max_drift_ratio', 100)}%"
+        if collapse := self.collapse_probability:
+            text += f", {collapse:.0%} collapse"
+        return f"Prediction({text})"
 
 
 def tails(level: float, draws: int) -> list[float]:

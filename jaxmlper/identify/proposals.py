@@ -99,10 +99,8 @@ def propose(measured: Periodogram, storeys: int | None) -> tuple[list[Proposal],
     ):
         kept = np.r_[0, 1, 2 : 2 + count, 2 + MAX_STOREYS : 2 + MAX_STOREYS + count]
         mean, deviation, width = mean[kept], deviation[kept], BANDS_PER_CELL * BAND_WIDTH
-        mean[0], deviation[0] = (
-            np.log(LOWEST) + width * (cell + 0.5 + mean[0]),
-            width * deviation[0],
-        )
+        mean[0] = np.log(LOWEST) + width * (cell + 0.5 + mean[0])
+        deviation[0] *= width
         mean[1] += np.log(TYPICAL_DAMPING)
         proposals.append(Proposal(peak, count, others, mean, deviation))
     return proposals, float(np.asarray(belief.absent)[0])

@@ -13,8 +13,9 @@ from jaxmlper.identify.chain import MAX_STOREYS
 from jaxmlper.identify.periodogram import NoBuildingError, Periodogram, running_mean
 from jaxmlper.identify.posterior import Hypothesis, Known, Posterior, mixture, ranked, tried_storeys
 from jaxmlper.identify.proposals import propose
+from jaxmlper.identify.rows import stacked
 from jaxmlper.identify.spectrum_model import IRREGULARITY, SpectrumModel
-from jaxmlper.identify.whittle import Fit, fit, stacked, starting_vectors
+from jaxmlper.identify.whittle import Fit, fit, starting_vectors
 
 # The least log odds of a building against a smooth spectrum, by the evidence and the network.
 LEAST_EVIDENCE = 4.0

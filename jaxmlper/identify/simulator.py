@@ -75,9 +75,8 @@ def _roof_spectrum(rng: Generator, truth: Truth, frequency: np.ndarray, rate: fl
     base = 1 + residues @ responses
     if not untidy and rng.random() < 0.4:  # sampled with no filter, as simulated recordings are
         images = (1 + residues @ modal(rate - frequency)).conj()
-        base = (base + images * (frequency / (rate - frequency)) ** 2) * np.sinc(
-            frequency / rate
-        ) ** 2
+        base = base + images * (frequency / (rate - frequency)) ** 2
+        base = base * np.sinc(frequency / rate) ** 2
     spectrum = np.abs(base) ** 2 * _colour(rng, frequency)
     first = np.abs(np.log(frequency / truth.frequency)) < 0.3
     if rng.random() < 0.5:  # forces on the floors, in step with each other or not
@@ -95,13 +94,8 @@ def _roof_spectrum(rng: Generator, truth: Truth, frequency: np.ndarray, rate: fl
         other = truth.frequency * _log_uniform(rng, 1.2, 8)
         peak = np.abs(relative_response(other / frequency, _log_uniform(rng, 0.01, 0.08))) ** 2
         peak *= np.minimum(1, other / frequency) ** 2
-        spectrum += (
-            peak
-            / peak.max()
-            * spectrum[first].max()
-            * _log_uniform(rng, 0.01, 2)
-            * (other < rate / 2)
-        )
+        peak = peak / peak.max() * spectrum[first].max() * _log_uniform(rng, 0.01, 2)
+        spectrum += peak * (other < rate / 2)
     return spectrum / spectrum[first].mean()
 
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +21,8 @@ from jaxmlper.identify.chain import (
     relative_response,
     roof_residues,
 )
-from jaxmlper.identify.periodogram import BAND_WIDTH, BANDS, LOWEST
+from jaxmlper.identify.rows import KNOTS, Rows, squared_blur
 
-KNOTS = 18
 TYPICAL_DAMPING = 0.03
 # Deviations of logarithms: of each mass and stiffness, of a trend in stiffness up the building,
 # of the damping, and of a real building's higher modes from a shear building's.
@@ -38,35 +37,6 @@ _FIXED = 1e-4
 _SOURCES = np.array([[-2, 4], [-1, 1], [-4, 5], [-4, 5], [0.5, 0.5]])
 # Likewise, the logarithms of a foreign mode's frequency over the first, damping and strength.
 FOREIGN = np.array([[0.7, 0.5], [np.log(TYPICAL_DAMPING), 0.7], [-1, 2]])
-# Half-widths, in bins and in bands, that a window and a band add to a resonance.
-_WINDOW_BLUR, _BAND_BLUR = 0.35, 0.35
-
-
-class Rows(NamedTuple):
-    """A periodogram per row, padded with bands of no count, and the kind of damping to try."""
-
-    frequency: np.ndarray
-    log_power: np.ndarray
-    count: np.ndarray  # type: ignore[assignment]
-    basis: np.ndarray
-    seconds: np.ndarray
-    rate: np.ndarray
-    band_width: np.ndarray
-    rayleigh: np.ndarray
-
-
-def spline_basis(frequency: np.ndarray) -> np.ndarray:
-    """Cubic B-splines on even knots in log frequency, `[..., band, knot]`."""
-    place = 1 + np.log(frequency / LOWEST) * (KNOTS - 3) / (BANDS * BAND_WIDTH)
-    distance = np.abs(place[..., None] - np.arange(KNOTS))
-    wide, narrow = np.maximum(2 - distance, 0), np.maximum(1 - distance, 0)
-    return (wide * wide**2 - 4 * narrow * narrow**2) / 6
-
-
-def squared_blur(frequency: np.ndarray, rows: Rows) -> np.ndarray:
-    """What the window and the bands seem to add to the squared damping ratio of `[row, mode]`."""
-    by_window = _WINDOW_BLUR / (frequency * rows.seconds[:, None])
-    return by_window**2 + (_BAND_BLUR * rows.band_width[:, None]) ** 2
 
 
 @dataclass(frozen=True)
@@ -167,16 +137,13 @@ class SpectrumModel:
         residue, residue_slopes = roof_residues(log_frequency)
 
         low, high = (min(mode, storeys) - 1 for mode in self.rayleigh_modes)
-        product, total = (
-            frequency[:, [low]] * frequency[:, [high]],
-            frequency[:, [low]] + frequency[:, [high]],
-        )
+        product = frequency[:, [low]] * frequency[:, [high]]
+        total = frequency[:, [low]] + frequency[:, [high]]
         by_mass = product / (product + frequency**2)
         factor_slopes = (1 - 2 * by_mass)[..., None] * by_vector
         for mode in (low, high):
-            factor_slopes += (by_mass - frequency[:, [mode]] / total)[..., None] * by_vector[
-                :, [mode]
-            ]
+            by_anchor = by_mass - frequency[:, [mode]] / total
+            factor_slopes += by_anchor[..., None] * by_vector[:, [mode]]
         factors = rayleigh_factors(frequency, self.rayleigh_modes)
         trend = vectors[:, parts["damping trend"]]
         trend = trend if trend.size else rows.rayleigh[:, None]
@@ -216,9 +183,8 @@ class SpectrumModel:
         *modes, by_vector = self._modes(vectors, rows)
         natural, ratio, residue = (x.astype("f4")[..., None] for x in modes)
         at, rate = rows.frequency.astype("f4")[:, None], rows.rate.astype("f4")[:, None, None]
-        force_level, force_slope, noise, drift, aliasing = vectors[
-            :, self.parts["sources"]
-        ].T.astype("f4")[..., None, None]
+        sources = vectors[:, self.parts["sources"]].T.astype("f4")
+        force_level, force_slope, noise, drift, aliasing = sources[..., None, None]
 
         def modal(at: np.ndarray) -> np.ndarray:
             """Each mode's term, and the slopes of its logarithm by log frequency and damping."""

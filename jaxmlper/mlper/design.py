@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-import re
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -21,6 +20,7 @@ from jaxmlper.mlper import paper
 from jaxmlper.mlper.architecture import DT, SAMPLES
 from jaxmlper.mlper.catalogue import Catalogue
 from jaxmlper.mlper.spectrogram import Spectrogram, refuse_unfit
+from jaxmlper.mlper.twins import event_keys, kind_of, numbered, system_keys
 from jaxmlper.motions.record import GroundMotion
 
 # The deviation of white noise at the base, in m/s², at which the largest roof acceleration of the
@@ -31,9 +31,6 @@ TRANSIENT_LEFT = 1e-3
 LONGEST_START_UP = 1800.0
 SHARD_VALUES = 1 << 24
 MAX_SAMPLE_COUNT = 20_000_000
-# "Kobe, Japan 1995, ..." in the shipped suites, and "RSN1111_KOBE_NIS090" in PEER's file names.
-_SUITE_EVENT = re.compile(r"^(.*?)(?:-\d\d)? (?:19|20)\d\d, ")
-_PEER_EVENT = re.compile(r"RSN\d+_([^_]+)_", re.IGNORECASE)
 
 
 class Shard(NamedTuple):
@@ -97,7 +94,7 @@ class Design:
         ]
         order = np.argsort(np.concatenate([shard.numbers for shard in self.shards]))
         batches = [shard.buildings for shard in self.shards]
-        systems = [key for batch in groups.values() for key in _systems(batch)]
+        systems = [key for batch in groups.values() for key in system_keys(batch)]
         frequency = np.concatenate([batch.frequencies[:, 0] for batch in batches])[order]
         self._start_up = [_start_up(batch) for batch in batches]
         self.catalogue = Catalogue(
@@ -106,16 +103,16 @@ class Design:
             windows=windows,
             storeys=[building.storeys for building in designs],
             frequency=[float(f"{each:.5g}") for each in frequency],
-            system=_numbered(systems[index] for index in order),
+            system=numbered(systems[index] for index in order),
             records=names,
-            event=_numbered(_events(names, self.earthquakes) if events is None else events),
+            event=numbered(event_keys(names, self.earthquakes) if events is None else events),
         )
 
     def _fingerprint(self, windows: int) -> str:
         digest = hashlib.sha256(f"{windows} {self.seed} {self.earthquakes.shape}".encode())
         digest.update(self.earthquakes.tobytes())
         for numbers, batch in self.shards:
-            digest.update(f"{numbers.tolist()} {_kind(batch)}".encode())
+            digest.update(f"{numbers.tolist()} {kind_of(batch)}".encode())
             for leaf in jax.tree.leaves(batch):
                 digest.update(np.ascontiguousarray(leaf).tobytes())
         return digest.hexdigest()[:16]
@@ -184,49 +181,6 @@ def _start_up(buildings: ShearBuilding) -> int:
             f"reach stationary ambient vibration within {LONGEST_START_UP:g} s"
         )
     return math.ceil(-math.log(TRANSIENT_LEFT) / decay.min() / DT)
-
-
-def _kind(batch: ShearBuilding) -> str:
-    modes = getattr(batch.damping, "modes", None)
-    return f"{batch.storeys} {type(batch.law).__name__} {modes} {batch.p_delta}"
-
-
-def _systems(batch: ShearBuilding) -> Iterator[Hashable]:
-    """A key per building that is the same when all masses and stiffnesses are scaled together."""
-    unit = batch.mass[:, :1]
-    columns = [batch.mass / unit, batch.stiffness / unit, batch.net_stiffness / unit]
-    columns += [np.broadcast_to(x, batch.mass.shape) for x in batch.law.parameters().values()]
-    rows = np.log1p(np.abs(np.column_stack([*columns, ratio_of(batch.damping)])))
-    yield from ((_kind(batch), row.tobytes()) for row in _snapped(rows))
-
-
-def _snapped(rows: np.ndarray, tolerance: float = 1e-5) -> np.ndarray:
-    """Give one value to those of a column that differ by rounding, which rounding them may not."""
-    order = np.argsort(rows, axis=0)
-    ranked = np.take_along_axis(rows, order, axis=0)
-    starts = np.diff(ranked, axis=0, prepend=-np.inf) > tolerance
-    snapped = np.empty_like(rows)
-    np.put_along_axis(snapped, order, np.maximum.accumulate(np.where(starts, ranked, -1)), axis=0)
-    return snapped
-
-
-def _events(names: list[str], accel: np.ndarray) -> list[Hashable]:
-    from scipy.sparse.csgraph import connected_components
-
-    suite, peer = (
-        np.array([found[1].lower() if (found := form.search(name)) else "" for name in names])
-        for form in (_SUITE_EVENT, _PEER_EVENT)
-    )
-    # PEER abbreviates, so its names meet the suites' by their first letters.
-    pairs = [(suite, suite), (peer, peer), (suite.astype("U3"), peer.astype("U3"))]
-    alike = np.any([(ours[:, None] == theirs) & (theirs != "") for ours, theirs in pairs], axis=0)
-    unit = accel / np.maximum(np.linalg.norm(accel, axis=1, keepdims=True), 1e-30)
-    return list(connected_components(alike | (abs(unit @ unit.T) > 0.99))[1])
-
-
-def _numbered(keys: Iterable[Hashable]) -> list[int]:
-    seen: dict[Hashable, int] = {}
-    return [seen.setdefault(key, len(seen)) for key in keys]
 
 
 def _refuse_failures(response: Response, numbers: np.ndarray, names: Sequence[str]) -> None:

@@ -13,10 +13,10 @@ from jaxmlper.identify.network import Identifier
 from jaxmlper.identify.periodogram import periodogram
 from jaxmlper.identify.posterior import Known
 from jaxmlper.identify.proposals import write_weights
+from jaxmlper.identify.rows import stacked
 from jaxmlper.identify.screening import screened
 from jaxmlper.identify.search import identify
 from jaxmlper.identify.spectrum_model import SpectrumModel
-from jaxmlper.identify.whittle import stacked
 from jaxmlper.training.run import Run
 from tests.identify.recordings import TRUE, ambient, matrices
 
