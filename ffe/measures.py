@@ -6,6 +6,7 @@ The analysis runs outside the trace, in its own precision, and so does its adjoi
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -132,19 +133,29 @@ def _gradient(cases: Cases, design: Design, weights: Measures) -> Design:
             damping[run], sa_g = per_ratio.sum(), sa_g + slopes.log_scale / design.sa_g
             log_rayleigh += per_ratio * shaking.damping
 
-    def weighted(frame: Frame) -> Any:
-        numbers = layout.structure(frame.mesh(cases.solver.elements))
-        total = _inner(jax.tree.leaves(numbers), jax.tree.leaves(structure))
-        if log_rayleigh.any():
-            shaking = Shaking(np.zeros(0), 0, 1, damped_periods(frame.periods()))
-            total += _inner(map(jnp.log, shaking.rayleigh), log_rayleigh)
-        return total
-
     def frame_slopes() -> Frame:
-        with jax.default_matmul_precision("highest"):
-            return jax.tree.map(np.asarray, jax.grad(weighted)(design.frame))
+        shaken = log_rayleigh if log_rayleigh.any() else None
+        slopes = _frame_slopes(design.frame, cases.solver.elements, structure, shaken)
+        return jax.tree.map(np.asarray, slopes)
 
     return Design(in_plain_context(True, local_devices()[0], frame_slopes), sa_g, damping)
+
+
+@partial(jax.jit, static_argnums=1)
+@jax.default_matmul_precision("highest")
+@jax.grad
+def _frame_slopes(frame: Frame, elements: int, by_structure: Any, by_log_rayleigh: Any) -> Any:
+    """Carry slopes by the kernels' numbers, and by the damping's factors, back to the frame."""
+    from ffe.native.layout import Layout
+
+    # A layout needs a concrete mesh, but depends on none of its numbers.
+    layout = Layout(jax.tree.map(lambda x: np.ones(x.shape), frame).mesh(elements))
+    numbers = layout.structure(frame.mesh(elements))
+    total = _inner(jax.tree.leaves(numbers), jax.tree.leaves(by_structure))
+    if by_log_rayleigh is not None:
+        shaking = Shaking(np.zeros(0), 0, 1, damped_periods(frame.periods()))
+        total += _inner(map(jnp.log, shaking.rayleigh), by_log_rayleigh)
+    return total
 
 
 def _add_scaled(total: Any, slope: Any, own: Any, nominal: Any) -> Any:
