@@ -92,7 +92,7 @@ def mixed(count: int) -> Work:
     yield Call("Response.to_frame", lambda: response.to_frame(per_storey=True))
 
 
-@case(20, 100, "buildings")
+@case(20, 60, "buildings")
 def laws(count: int) -> Work:
     motion, solver = inputs.record(), jm.CentralDifference()
     for law in [

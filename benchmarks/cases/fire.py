@@ -37,7 +37,7 @@ def in_opensees(run: Callable[..., Any]) -> Peer:
     return Peer("OpenSeesPy", lambda: run(backend="opensees"), lambda ours: ours, 0.03)
 
 
-@case(1000, 2000, "samples of the record")
+@case(600, 1200, "samples of the record")
 def one_run(samples: int) -> Work:
     structure, motion = frame(), inputs.record(samples)
     shaking = {"motion": motion, "sa_g": 0.8, "period": 0.6}
@@ -45,20 +45,14 @@ def one_run(samples: int) -> Work:
     def critical(structure: ffe.Frame = structure, **options: Any) -> Any:
         return ffe.critical_temperature(structure, **shaking, **options)
 
-    yield Call("critical_temperature", critical, [in_opensees(critical)] * (samples == 1000))
+    yield Call("critical_temperature", critical, [in_opensees(critical)])
     yield Call("peak_drift", lambda: ffe.peak_drift(structure, **shaking))
     exposure = ffe.ParametricFire().exposure(structure, 650)
     yield Call(
         "run_sequence, a fire in time",
         lambda: ffe.run_sequence(structure, exposure=exposure, **shaking),
     )
-
-
-@case(1000, 2000, "samples of the record")
-def gradients(samples: int) -> Work:
-    structure, shaking = frame(), {"motion": inputs.record(samples), "sa_g": 0.8, "period": 0.6}
-    critical = jax.grad(lambda x: ffe.critical_temperature(x, **shaking))
-    yield Call("critical_temperature, gradient", lambda: critical(structure))
+    yield Call("critical_temperature, gradient", lambda: jax.grad(critical)(structure))
     drift = jax.grad(lambda x: ffe.peak_drift(x, **shaking))
     yield Call("peak_drift, gradient", lambda: drift(structure))
 
@@ -70,13 +64,21 @@ def tall(storeys: int) -> Work:
     yield Call("run_sequence", lambda: ffe.run_sequence(structure, motion, 0.15))
 
 
-@case(2, 16, "samples at each of two intensities")
+@case(2, 8, "samples")
 def monte_carlo(samples: int) -> Work:
-    structure, suite = frame(), motions()
+    # The peer's script has no limit on deflection.
+    structure, suite, limits = frame(), motions(), ffe.Limits(deflection=None)
 
     def run() -> ffe.Study:
         return ffe.run_monte_carlo(
-            structure, SA_G, FIRE_LOAD, samples, seed=41, motions=suite, progress=False
+            structure,
+            SA_G,
+            FIRE_LOAD,
+            samples,
+            seed=41,
+            limits=limits,
+            motions=suite,
+            progress=False,
         )
 
     @cache
@@ -90,18 +92,13 @@ def monte_carlo(samples: int) -> Work:
     def by_script() -> list[float]:
         from benchmarks.peers import opensees_frame
 
-        most_drift = ffe.Limits().drift_ratios(structure.storeys)[-1]
+        most_drift = limits.drift_ratios(structure.storeys)[-1]
         return [opensees_frame.critical_temperature(*x[:2], most_drift) for x in first_runs()]
 
     def ours(study: ffe.Study) -> Any:
         return study.outcomes.critical_temperature[:, 0]
 
     yield Call("run_monte_carlo", run, [Peer("OpenSeesPy", by_script, ours, 0.05, 1 / samples)])
-
-
-@case(2, 8, "samples")
-def probability(samples: int) -> Work:
-    structure, suite = frame(), motions()
 
     def value(structure: ffe.Frame) -> Any:
         return ffe.failure_probability(
@@ -120,8 +117,8 @@ def fires(count: int) -> Work:
         "ParametricFire": ffe.ParametricFire(protection=ffe.Protection(0.015)),
     }.items():
         yield Call(f"{name}.peak_temperature", lambda x=fire: x.peak_temperature(structure, loads))
-    gradient = jax.grad(lambda x: ffe.ParametricFire().peak_temperature(structure, x).sum())
-    yield Call("peak_temperature, gradient", lambda: gradient(loads))
+    gradient = jax.grad(lambda x: ffe.ParametricFire().peak_temperature(structure, x))
+    yield Call("peak_temperature of one load, gradient", lambda: gradient(650.0))
     yield Call("Uncertainty.draw", lambda: ffe.Uncertainty().draw(50 * count, 56, 41))
     yield Call("example_study", lambda: ffe.example_study())
     study, path = ffe.example_study(), inputs.new_folder() / "study.npz"
