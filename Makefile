@@ -2,7 +2,7 @@
 PYTHON ?= python3
 
 EXTRAS_demo =
-EXTRAS_test = [opensees,test,lint]
+EXTRAS_test = [obspy,opensees,test,lint]
 EXTRAS_benchmark = [opensees,benchmark]
 
 .PHONY: demo test lint benchmark reference figure docs

@@ -131,7 +131,7 @@ def entry(item: Any, prefix: str | None, listed: dict[str, Any]) -> Iterator[str
         yield from (f"It returns {link(kind)}." for kind in related(item, listed))
         return
     fields = [f"`{field}`" for field in inspect.get_annotations(item) if field[0] != "_"]
-    if fields and not prefix and "Attributes:" not in (item.__doc__ or ""):
+    if len(fields) > 1 and not prefix and "Attributes:" not in (item.__doc__ or ""):
         yield f"Its fields are {', '.join(fields)}."
     if inherited := [link(base) for base in bases(item)]:
         yield f"It also has the members of {' and '.join(inherited)}."

@@ -83,7 +83,7 @@ def _spectrum(ax: Axes, building: Identified) -> None:
 
 
 def _drifts(ax: Axes, prediction: Prediction, level: float) -> None:
-    levels = floor_axis(ax, prediction.storeys)
+    levels = floor_axis(ax, int(prediction.storeys))
     median, lower, upper = (
         100 * np.repeat(each, 2)
         for each in (prediction.peak_drift_ratio, *prediction.interval(level, "peak_drift_ratio"))
