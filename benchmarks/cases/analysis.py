@@ -23,7 +23,7 @@ def medians(suite: list[jm.GroundMotion]) -> dict[str, Callable[[jm.ShearBuildin
     analyses = {
         "incremental_analysis": lambda x: jm.incremental_analysis(x, suite, period=0.7),
         "stripe_analysis": lambda x: jm.stripe_analysis(x, suite, SA_G, period=0.7),
-        "cloud_analysis": lambda x: jm.cloud_analysis(x, suite, [0.3, 0.7, 1.2], period=0.7),
+        "cloud_analysis": lambda x: jm.cloud_analysis(x, suite, [0.4, 1.0, 2.2], period=0.7),
     }
     return {
         name: lambda x, analyse=analyse: analyse(x).fragility(LIMITS).median[0]
