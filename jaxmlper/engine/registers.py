@@ -1,15 +1,14 @@
 """One lane's traced loop, restated for a GPU thread that keeps its arrays in registers.
 
-Pallas wants every array's size to be a power of two, and cannot slice one. So an array becomes a
-NumPy grid of cells, each a vector over the warp's threads or a scalar that they all share. Slices
-and reshapes only rearrange the cells. An array that is indexed by a variable stays in memory.
+Arithmetic is done cell by cell, and slices and reshapes only rearrange the cells. An array that is
+indexed by a variable stays in memory.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -19,9 +18,8 @@ import numpy as np
 from jax import lax
 from jax.extend.core import JaxprEqn, Literal
 
+from jaxmlper.engine.cells import Memory, Unsuited, grid, per_thread
 from jaxmlper.engine.linear import COMPOSITE
-
-WARP = 32
 
 _ELEMENTWISE = {
     *("abs", "add", "ceil", "div", "floor", "mul", "neg", "rem", "sign", "square", "sub"),
@@ -31,56 +29,8 @@ _ELEMENTWISE = {
 }
 _CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}
 _INDEXING = {"dynamic_slice", "dynamic_update_slice", "gather"}
-
-
-class Unsuited(Exception):
-    """The loop does something that a thread cannot, so it must run as ordinary XLA code."""
-
-
-@dataclass
-class Memory:
-    """An array in a Pallas reference, `[value, lane]`. If `lanes` is None, the lanes share it."""
-
-    reference: Any
-    lanes: Any
-    shape: tuple[int, ...]
-    stale: bool = False
-
-    def _cell(self, position: Any) -> Any:
-        if self.stale:
-            raise Unsuited("an array is read after it has been updated in place")
-        return (position,) if self.lanes is None else (position, self.lanes)
-
-    def _positions(self, starts: Sequence[Any], shape: tuple[int, ...]) -> list[Any]:
-        strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(shape))]
-        first: Any = np.int32(0)
-        for start, size, whole, stride in zip(starts, shape, self.shape, strides, strict=True):
-            if size < whole:
-                if start.shape and self.lanes is not None:
-                    raise Unsuited("lanes index their own arrays at different places")
-                inside = jnp.minimum(jnp.maximum(start.astype(np.int32), 0), whole - size)
-                first = first + inside * np.int32(stride)
-        return [first + np.int32(np.dot(index, strides)) for index in np.ndindex(shape)]
-
-    def read(self, starts: Sequence[Any], shape: tuple[int, ...]) -> np.ndarray:
-        return grid([self.reference[self._cell(x)] for x in self._positions(starts, shape)], shape)
-
-    def read_all(self) -> np.ndarray:
-        return self.read([None] * len(self.shape), self.shape)
-
-    def write(self, starts: Sequence[Any], cells: np.ndarray) -> Memory:
-        for position, cell in zip(self._positions(starts, cells.shape), cells.flat, strict=True):
-            self.reference[self._cell(position)] = _per_thread(cell)
-        return self.handed_on()
-
-    def handed_on(self) -> Memory:
-        successor = replace(self)
-        self.stale = True
-        return successor
-
-
-def grid(cells: Sequence[Any], shape: tuple[int, ...]) -> np.ndarray:
-    return np.fromiter(cells, object, len(cells)).reshape(shape)
+# A larger one would not fit in the registers, and its product would take long to compile.
+_LARGEST_MATRIX = 64
 
 
 def _constant(value: Any, dtype: Any) -> np.ndarray:
@@ -92,10 +42,6 @@ def _constant(value: Any, dtype: Any) -> np.ndarray:
 
 def _cells(value: Memory | np.ndarray) -> np.ndarray:
     return value.read_all() if isinstance(value, Memory) else value
-
-
-def _per_thread(cell: Any) -> Any:
-    return cell if cell.shape else lax.broadcast(cell, (WARP,))
 
 
 def _shared(cell: Any) -> Any:
@@ -116,7 +62,8 @@ def indexed(equations: Sequence[JaxprEqn]) -> set[Any]:
     found: set[Any] = set()
     for equation in reversed(equations):
         name, inputs = equation.primitive.name, equation.invars
-        wanted = inputs[:1] if name in _INDEXING else []
+        is_large = name == "jaxmlper_times" and inputs[0].aval.size > _LARGEST_MATRIX
+        wanted = inputs[:1] if name in _INDEXING or is_large else []
         if name == "reshape" and equation.outvars[0] in found:
             wanted = inputs[:1]
         for body in map(_open, bodies(equation)):
@@ -158,6 +105,8 @@ def apply(equation: JaxprEqn, inputs: list[Any]) -> Sequence[Any]:
         return [_index(name, shapes[0], *inputs)]
     if name == "reshape" and isinstance(inputs[0], Memory):
         return [replace(inputs[0], shape=shapes[0])]
+    if name == "jaxmlper_times" and isinstance(inputs[0], Memory):
+        return [_times(inputs[0], _cells(inputs[1]), **options)]
     inputs = list(map(_cells, inputs))
     if primitive in COMPOSITE:
         given = [jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype) for x in equation.invars]
@@ -182,7 +131,7 @@ def _each(operation: Callable[..., Any], *grids: np.ndarray) -> np.ndarray:
     together, done, results = np.broadcast(*grids), {}, []
     for cells in together:
         if (key := tuple(map(id, cells))) not in done:
-            alike = map(_per_thread, cells) if any(cell.shape for cell in cells) else cells
+            alike = map(per_thread, cells) if any(cell.shape for cell in cells) else cells
             done[key] = operation(*alike)
         results.append(done[key])
     return grid(results, together.shape)
@@ -199,6 +148,22 @@ def _index(name: str, shape: tuple[int, ...], memory: Any, *others: Any) -> Any:
     if len(memory.shape) > 1 or others[0].size != math.prod(shape):
         raise Unsuited("a gather takes more than single values from a vector")
     return grid([memory.read([x], (1,)).item() for x in others[0].flat], shape)
+
+
+def _times(matrix: Memory, vector: np.ndarray, transposed: bool) -> np.ndarray:
+    """`linear.times`, a column at a time. Registers have no index, so they pass down a queue."""
+    given = list(map(per_thread, vector.flat))
+
+    def add_column(index: Any, carry: Any) -> Any:
+        queue, totals = carry
+        column = matrix.read([index, None, None], (1, *vector.shape)).flat
+        if transposed:
+            return queue, [*totals[1:], reduce(lax.add, map(lax.mul, column, given))]
+        totals = [total + each * queue[0] for total, each in zip(totals, column, strict=True)]
+        return [*queue[1:], queue[0]], totals
+
+    start = [] if transposed else given, [jnp.zeros_like(given[0])] * len(given)
+    return grid(lax.fori_loop(np.int32(0), np.int32(len(given)), add_column, start)[1], vector.shape)
 
 
 def _extreme(beats: Callable[..., Any], first: Any, second: Any) -> Any:
@@ -256,7 +221,7 @@ _MOVES: dict[str, Callable[..., Any]] = {
 def _packed(values: Sequence[Any]) -> list[Any]:
     """What a loop carries. An array has a lane axis, so only a number is the same in all lanes."""
     grids = [x for x in values if not isinstance(x, Memory)]
-    return [list(map(_per_thread if x.ndim else _shared, x.flat)) for x in grids]
+    return [list(map(per_thread if x.ndim else _shared, x.flat)) for x in grids]
 
 
 def _unpacked(packed: Sequence[Any], like: Sequence[Any]) -> list[Any]:

@@ -8,17 +8,22 @@ behaves as a chunk does on the CPU: its lanes share their loops, as far as `larg
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
+from itertools import accumulate
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.extend.core import JaxprEqn, Literal, Primitive
 from jax.interpreters import batching, mlir
 
-from jaxmlper.engine.registers import WARP, Memory, Unsuited, apply, indexed
+from jaxmlper.engine.cells import WARP, Memory, Unsuited
+from jaxmlper.engine.registers import apply, indexed
 
 # Past this many values in a thread's registers, the kernel takes minutes to compile.
 _MOST_CELLS = 6000
@@ -85,41 +90,69 @@ def _launch(
     from jax.experimental import pallas
     from jax.experimental.pallas import triton
 
-    stored, outputs = indexed([loop]), [x.aval for x in loop.outvars]
-    in_memory = [not isinstance(x, Literal) and x in stored for x in loop.invars]
-    shapes = [x.aval.shape for x in loop.invars]
-    cells = sum(x.aval.size for x, kept in zip(loop.invars, in_memory, strict=True) if not kept)
+    given, returned = ([x.aval for x in each] for each in (loop.invars, loop.outvars))
+    in_memory = indexed([loop])
+    stored = {i for i, x in enumerate(loop.invars) if not isinstance(x, Literal) and x in in_memory}
+    cells = sum(x.size for place, x in enumerate(given) if place not in stored)
     if cells > _MOST_CELLS or lanes % WARP:
         raise Unsuited(f"there are {lanes} lanes of {cells} values")
     # What the loop carries comes last. If that is in memory, it is updated where it lies.
-    first = len(inputs) - len(outputs)
-    aliases = {first + place: place for place, kept in enumerate(in_memory[first:]) if kept}
+    first = len(given) - len(returned)
+    updated = [place for place in stored if place >= first]
+    whole = {place for place, x in enumerate(given) if place in stored or not x.shape}
+    shared = {place for place in whole if not batched[place] and place not in updated}
+    sources = _packs(given, stored | shared)
+    targets = _packs(returned, {place - first for place in updated})
+    aliases = {sources.index([place]): targets.index([place - first]) for place in updated}
 
-    def laid_out(place: int, x: Array) -> Array:
-        if not batched[place] and place not in aliases:
-            return jnp.ravel(x)
-        return jnp.broadcast_to(x, (lanes, *shapes[place])).reshape(lanes, -1).T
+    def laid_out(place: int) -> Array:
+        if place in shared:
+            return jnp.ravel(inputs[place])
+        return jnp.broadcast_to(inputs[place], (lanes, *given[place].shape)).reshape(lanes, -1).T
 
     def kernel(*references: Any) -> None:
-        own, results = pallas.ds(pallas.program_id(0) * WARP, WARP), references[len(inputs) :]
-        values = []
-        for place, reference in enumerate(references[: len(inputs)]):
-            reference = results[aliases[place]] if place in aliases else reference
-            memory = Memory(reference, own if reference.ndim == 2 else None, shapes[place])
-            values.append(memory if in_memory[place] else memory.read_all())
-        for reference, value in zip(results, apply(loop, values), strict=True):
-            if not isinstance(value, Memory):
-                Memory(reference, own, value.shape).write([None] * value.ndim, value)
+        own, results = pallas.ds(pallas.program_id(0) * WARP, WARP), references[len(sources) :]
+        values: dict[int, Any] = {}
+        for number, pack in enumerate(sources):
+            reference = results[aliases[number]] if number in aliases else references[number]
+            memory = Memory(reference, None if pack[0] in shared else own, reference.shape[:1])
+            if pack[0] in stored:
+                values[pack[0]] = replace(memory, shape=given[pack[0]].shape)
+            else:
+                parts = _parts(memory.read_all(), pack, given)
+                values |= {place: x.reshape(given[place].shape) for place, x in parts}
+        found = apply(loop, [values[place] for place in range(len(given))])
+        for number, (reference, pack) in enumerate(zip(results, targets, strict=True)):
+            if number not in aliases.values():
+                joined = np.concatenate([found[place].ravel() for place in pack])
+                Memory(reference, own, joined.shape).write([None], joined)
 
     results = pallas.pallas_call(
         kernel,
-        [jax.ShapeDtypeStruct((x.size, lanes), x.dtype) for x in outputs],
+        [
+            jax.ShapeDtypeStruct((sum(returned[i].size for i in x), lanes), returned[x[0]].dtype)
+            for x in targets
+        ],
         grid=(lanes // WARP,),
         input_output_aliases=aliases,
         compiler_params=triton.CompilerParams(num_warps=1, num_stages=1),
         interpret=jax.default_backend() == "cpu",
-    )(*(laid_out(place, x) for place, x in enumerate(inputs)))
-    return [x.T.reshape(lanes, *aval.shape) for x, aval in zip(results, outputs, strict=True)]
+    )(*(jnp.concatenate(list(map(laid_out, pack))) for pack in sources))
+    found = dict(x for pair in zip(results, targets, strict=True) for x in _parts(*pair, returned))
+    return [found[place].T.reshape(lanes, *x.shape) for place, x in enumerate(returned)]
+
+
+def _packs(arrays: Sequence[Any], apart: set[int]) -> list[list[int]]:
+    """The places of the arrays that travel as one: all of a dtype, but for those kept `apart`."""
+    packs = defaultdict(list)
+    for place, array in enumerate(arrays):
+        packs[place if place in apart else array.dtype.name].append(place)
+    return list(packs.values())
+
+
+def _parts(joined: Any, pack: list[int], arrays: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+    ends = accumulate(arrays[place].size for place in pack)
+    return ((i, joined[end - arrays[i].size : end]) for i, end in zip(pack, ends, strict=True))
 
 
 def lane_by_lane(function: Callable[..., Any], axis: int, *trees: Any) -> Any:
