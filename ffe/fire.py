@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from _jaxquake.arrays import jit_if_traced
 from ffe.checks import between, flag, instance, number
 from ffe.exposure import Exposure
 from ffe.frame import Frame
@@ -68,18 +69,8 @@ class ParametricFire(eqx.Module):
     def curve(self, frame: Frame, fire_load: Any, opening: Any = 1.0) -> GasCurve:
         """The gas temperature as a function of seconds. `opening` multiplies the opening factor."""
         load = self._enclosure_load(frame, _checked(fire_load, opening))
-        factor = jnp.clip(self.opening_factor * jnp.asarray(opening), *_OPENING_RANGE)
-
-        def pace(factor: Any) -> Any:
-            return (factor / 0.04 * 1160 / self.lining) ** 2
-
-        burnout, shortest = 0.2e-3 * load / factor, self.growth_minutes / 60
-        # Equation A.10: a small fire loses heat through large openings.
-        vented = jnp.maximum(factor / 0.04 - 1, 0) * jnp.maximum(1 - self.lining / 1160, 0)
-        loss = jnp.maximum(1 + vented * jnp.minimum(load / 75 - 1, 0), 0)
-        heating = jnp.where(burnout < shortest, loss * pace(0.1e-3 * load / shortest), pace(factor))
-        cooling = 250 * jnp.clip(3 - burnout * pace(factor), 1, 2.5) * pace(factor)
-        return GasCurve(heating / _HOUR, jnp.maximum(burnout, shortest) * _HOUR, cooling / _HOUR)
+        numbers = self.opening_factor, self.lining, self.growth_minutes, load, opening
+        return _annex_a(*(namespace(each).asarray(each) for each in numbers))
 
     def _exposed(self, frame: Frame) -> list[tuple[WideFlange, dict[str, bool]]]:
         """The heated columns, then the heated beams, which have a slab on top."""
@@ -101,7 +92,7 @@ class ParametricFire(eqx.Module):
         """The hottest steel's at `time` s, and its peak from then on. The arrays broadcast."""
         factor = self._plate_factors(frame).max() if self.in_time else self.section_factor(frame)
         curve, protection = self.curve(frame, fire_load, opening), self._arrays()
-        found = hottest_so_far(curve, jnp.asarray(factor), protection, jnp.asarray(time, float))
+        found = hottest_so_far(curve, factor, protection, as_floats(time, "time"))
         enforce([finite("the steel's computed temperature", found)])
         return found
 
@@ -131,13 +122,31 @@ class ParametricFire(eqx.Module):
             ("floor area", floor, 500, "m²"),
             ("fire load per area of enclosure", load, 1000, "MJ/m²"),
         ]:
-            if not is_traced(value) and np.max(value) > most:
+            if not is_traced(value) and np.any(value > most):
                 warnings.warn(
                     f"Annex A is extrapolated: the compartment's {what} is {np.max(value):.4g} "
                     f"{unit}, above its limit of {most} {unit}",
                     stacklevel=2,
                 )
         return load
+
+
+@jit_if_traced
+def _annex_a(nominal: Any, lining: Any, growth_minutes: Any, load: Any, opening: Any) -> GasCurve:
+    """`load` is per area of enclosure, and `opening` multiplies the `nominal` opening factor."""
+    xp = namespace(nominal, lining, growth_minutes, load, opening)
+    factor = xp.clip(nominal * opening, *_OPENING_RANGE)
+
+    def pace(factor: Any) -> Any:
+        return (factor / 0.04 * 1160 / lining) ** 2
+
+    burnout, shortest = 0.2e-3 * load / factor, growth_minutes / 60
+    # Equation A.10: a small fire loses heat through large openings.
+    vented = xp.maximum(factor / 0.04 - 1, 0) * xp.maximum(1 - lining / 1160, 0)
+    loss = xp.maximum(1 + vented * xp.minimum(load / 75 - 1, 0), 0)
+    heating = xp.where(burnout < shortest, loss * pace(0.1e-3 * load / shortest), pace(factor))
+    cooling = 250 * xp.clip(3 - burnout * pace(factor), 1, 2.5) * pace(factor)
+    return GasCurve(heating / _HOUR, xp.maximum(burnout, shortest) * _HOUR, cooling / _HOUR)
 
 
 class PaperFire(eqx.Module):

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from _jaxquake.arrays import is_traced, jit_if_traced, namespace
 from ffe.checks import flag, number
 from ffe.steel import AMBIENT, DENSITY, specific_heat
+from jaxmlper.engine.batching import power_of_two
 
 # EN 1991-1-2 clause 3.3.1.1 for natural fires, in W/(m² K), and EN 1993-1-2 clause 2.2.
 CONVECTION, EMISSIVITY = 35.0, 0.7
 STEFAN_BOLTZMANN, KELVIN = 5.67e-8, 273.15
 _TIMES_PER_PHASE, _LAGS = 160, 8
+_LANES, _MOST_ACCELERATOR_LANES = 64, 65_536
 
 
 class Protection(eqx.Module):
@@ -140,7 +145,6 @@ def _follow(
     return jax.lax.scan(through, cold, (jnp.arange(len(times)), starts, times))[1]
 
 
-@eqx.filter_jit
 def hottest_so_far(
     curve: GasCurve, section_factor: Any, protection: Protection | None, time: Any
 ) -> jax.Array:
@@ -149,14 +153,42 @@ def hottest_so_far(
     Args:
         section_factor: In 1/m. For bare steel it includes the shadow effect.
     """
+    given = (*curve, section_factor, time)
+    shape = np.broadcast_shapes(*map(np.shape, given))
+    if not (count := math.prod(shape)):
+        return jnp.zeros(shape)
+    lanes = max(power_of_two(count), _LANES)
+    if is_traced(given, protection):
+        return _shaped([_hottest(_columns(given, lanes), protection)], shape)
+    # Chunks of one size let one compiled program serve any number of fires.
+    lanes = _LANES if jax.default_backend() == "cpu" else min(lanes, _MOST_ACCELERATOR_LANES)
+    columns = _columns(given, -(-count // lanes) * lanes)
+    with jax.core.eval_context():
+        chunks = np.split(columns, columns.shape[1] // lanes, axis=1)
+        return jax.device_put(_shaped([_hottest(each, protection) for each in chunks], shape))
 
+
+@jit_if_traced
+def _columns(given: tuple[Any, ...], size: int) -> Any:
+    """`[argument, size]`, repeating the fires to fill it."""
+    xp = namespace(given)
+    columns = [xp.resize(each, size) for each in xp.broadcast_arrays(*given)]
+    return xp.asarray(columns, jnp.result_type(float))
+
+
+@jit_if_traced
+def _shaped(parts: list[Any], shape: tuple[int, ...]) -> Any:
+    return namespace(parts).concatenate(parts)[: math.prod(shape)].reshape(shape)
+
+
+@jax.jit
+def _hottest(columns: jax.Array, protection: Protection | None) -> jax.Array:
     def solve(pace: Any, peak_time: Any, cooling: Any, factor: Any, time: Any) -> jax.Array:
         fire = GasCurve(pace, peak_time, cooling)
         ends = jnp.clip(time, jnp.array([0, peak_time]), jnp.array([peak_time, fire.end_time]))
         return _follow(fire, factor, protection, ends[:, None], cools=False)[-1, 0]
 
-    arrays = jnp.broadcast_arrays(*(jnp.asarray(x, float) for x in (*curve, section_factor, time)))
-    return jax.vmap(solve)(*(each.ravel() for each in arrays)).reshape(arrays[0].shape)
+    return jax.vmap(solve)(*columns)
 
 
 @eqx.filter_jit

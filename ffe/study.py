@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-# Fires heated in one compiled call, which then serves a study of any size.
-_FIRES_ON_CPU, _FIRES_ON_ACCELERATOR = 256, 65_536
+# Bounds the memory that a large study's fires take.
+_FIRES_AT_ONCE = 1 << 20
 
 
 class Study(eqx.Module):
@@ -202,12 +202,7 @@ AXIS_LABELS = ("Sa(T1) (g)", "Fire load (MJ/m²)")
 
 def peak_temperatures(plan: Plan, samples: Samples) -> np.ndarray:
     """`[sample, fire load]`, in float64 whatever the caller's precision."""
-    opening, load = np.meshgrid(samples.opening_factor, plan.fire_load, indexing="ij")
-    at_once = _FIRES_ON_CPU if jax.default_backend() == "cpu" else _FIRES_ON_ACCELERATOR
-    chunks = -(-load.size // at_once), at_once
+    load, size = plan.fire_load, max(_FIRES_AT_ONCE // len(plan.fire_load), 1)
+    parts = np.split(samples.opening_factor[:, None], range(size, len(samples.record), size))
     with jax.enable_x64(True):
-        peaks = [
-            np.asarray(plan.fire.peak_temperature(plan.frame, *chunk))
-            for chunk in zip(np.resize(load, chunks), np.resize(opening, chunks), strict=True)
-        ]
-    return np.resize(peaks, load.shape)
+        return np.concatenate([plan.fire.peak_temperature(plan.frame, load, x) for x in parts])
