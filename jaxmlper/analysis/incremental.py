@@ -80,7 +80,8 @@ class Incremental(Analysis):
                 f"{count:,} of {len(capacity):,} records do not reach the last limit by "
                 f"{MOST_SA_G:g} g: check the building's units and its collapse_drift_ratio"
             )
-        return lognormal(*_median_and_dispersion(capacity, known), self._labels(state_names))
+        median, dispersion = _median_and_dispersion(capacity, known)
+        return lognormal(median, dispersion, self._labels(state_names))
 
     def to_frame(self) -> pd.DataFrame:
         """One row per step of each curve, up to its first collapse."""

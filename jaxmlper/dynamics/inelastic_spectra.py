@@ -219,7 +219,7 @@ def _spectrum(
     oscillators = Oscillators(family, table, motion, flat[0], flat[1])
     elastic_accel = oscillators.elastic_accel()
     if not is_traced(elastic_accel) and not elastic_accel.all():
-        name = str(names.spread(shape).flat[elastic_accel.argmin()])
+        name = str(names.spread(shape).flat[int(elastic_accel.argmin())])
         raise ValueError(f"the motion {name!r} is all zeros, so nothing yields")
     found = _shaped(solve(oscillators, elastic_accel, flat[2]), elastic_accel, flat[0], shape)
     return InelasticSpectrum(names, held, target, periods, damping, *found)

@@ -81,7 +81,7 @@ class Oscillators(NamedTuple):
     damping: Array
 
     def picked(self, index: np.ndarray) -> Oscillators:
-        return Oscillators(*self[:2], *(each[index] for each in self[2:]))
+        return Oscillators._make([*self[:2], *(each[index] for each in self[2:])])
 
     def elastic_accel(self) -> Array:
         """The least strength that stays elastic, by the same steps as the yielding runs take."""
@@ -111,8 +111,8 @@ def _peaks(peak: Array, run: Run, yield_accel: Array) -> Peaks:
     )
     # An infinite peak would make the gradient NaN.
     finite = xp.where(xp.isfinite(peak), peak, 0) / xp.reshape(_reach(run.law), (-1, 1))
-    found = status.astype(np.int32), xp.where(xp.isfinite(peak), finite, peak)
-    return Peaks(*(x.reshape(yield_accel.shape) for x in found), yield_accel)
+    found = status.astype(np.int32), xp.where(xp.isfinite(peak), finite, peak), yield_accel
+    return Peaks._make(x.reshape(yield_accel.shape) for x in found)
 
 
 @jit_if_traced
