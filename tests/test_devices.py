@@ -66,7 +66,9 @@ def in_a_process(folder):
     analyse, counts = ffe.backends._in_jax, []
 
     def counted(runs, timeout):
-        counts.append(sum(each.heat_to > 20 for each in runs))  # not the check that the frame stands
+        counts.append(
+            sum(each.heat_to > 20 for each in runs)
+        )  # not the check that the frame stands
         return analyse(runs, timeout)
 
     ffe.backends._in_jax = counted

@@ -13,6 +13,7 @@ from jax import lax
 
 from jaxmlper.arrays import as_floats, enforce, finite, positive, whole_number
 from jaxmlper.dynamics.laws import AbstractLaw
+from jaxmlper.engine.batching import capacity_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,9 +79,11 @@ def cyclic(law: AbstractLaw, peaks: Any, *, stiffness: float = 1.0, steps: int =
         raise ValueError(f"the path has {count:,} steps, and the limit is {MAX_STEPS:,}")
     legs = np.arange(len(peaks) * steps + 1) / steps
     path = np.interp(legs, np.arange(len(peaks) + 1), np.append(0, peaks))
+    # Paths of similar length share a compiled loop.
+    padded = np.pad(path, (0, capacity_for(len(path)) - len(path)), "edge")
     with jax.enable_x64(True):
-        force, tangent = _follow(jax.tree.map(lambda x: np.asarray(x, float), law), path)
-    return Cycles(path, stiffness * np.asarray(force), stiffness * np.asarray(tangent))
+        found = _follow(jax.tree.map(lambda x: np.asarray(x, float), law), padded)
+    return Cycles(path, *(stiffness * np.asarray(each)[: len(path)] for each in found))
 
 
 @eqx.filter_jit

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmlper.arrays import Array, namespace
+from jaxmlper.arrays import Array, jit_if_traced, namespace
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,6 +66,7 @@ def circular_frequencies(factor: Array) -> Array:
     return namespace(factor).linalg.svd(factor, compute_uv=False)[..., ::-1]
 
 
+@jit_if_traced
 def natural_modes(mass: Array, stiffness: Array) -> Modes:
     xp = namespace(mass, stiffness)
     vectors, omega, _ = xp.linalg.svd(stiffness_factor(mass, stiffness), full_matrices=False)

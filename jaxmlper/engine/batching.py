@@ -26,7 +26,8 @@ from jaxmlper.engine.compiling import compiled, in_plain_context, local_devices,
 from jaxmlper.engine.programs import Arrays, Program
 
 _LEAST_CAPACITY = 8192
-_LEAST_RECORD_BUFFER = 1 << 20
+# Most suites fit one size, and so share a program. An accelerator would be sent all the zeros.
+_LEAST_RECORD_BUFFER, _LEAST_ON_ACCELERATOR = 1 << 22, 1 << 20
 # Few sizes, because each is compiled, and idle lanes cost an accelerator only their memory.
 _ACCELERATOR_LANES, _ACCELERATOR_BYTES = (32, 256, 4096, 32768), 8 << 30
 _QUIET_SECONDS = 5
@@ -99,7 +100,8 @@ def _shaped(x: Any, *leading: int) -> jax.ShapeDtypeStruct:
 
 
 def _buffer_size(records: Any) -> int:
-    return max(_LEAST_RECORD_BUFFER, power_of_two(math.prod(records.shape)))
+    least = _LEAST_RECORD_BUFFER if jax.default_backend() == "cpu" else _LEAST_ON_ACCELERATOR
+    return max(least, power_of_two(math.prod(records.shape)))
 
 
 class _Chunk(NamedTuple):

@@ -16,12 +16,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import JaxprEqn, Literal
+from jax.extend.core import Literal
 
 from jaxmlper.engine.cells import Memory, Unsuited, grid, per_thread
 from jaxmlper.engine.linear import COMPOSITE
 
-_ELEMENTWISE = {
+ELEMENTWISE = {
     *("abs", "add", "ceil", "div", "floor", "mul", "neg", "rem", "sign", "square", "sub"),
     *("and", "eq", "ge", "gt", "is_finite", "le", "lt", "ne", "not", "or", "select_n", "xor"),
     *("cbrt", "exp", "expm1", "integer_pow", "log", "log1p", "logistic", "pow", "rsqrt", "sqrt"),
@@ -50,14 +50,14 @@ def _shared(cell: Any) -> Any:
     return cell
 
 
-def bodies(equation: JaxprEqn) -> Sequence[Any]:
+def bodies(equation: Any) -> Sequence[Any]:
     """The jaxprs that an equation runs, whose inputs are the last of its own."""
     names = "body_jaxpr", "jaxpr", "call_jaxpr"
     found = [equation.params[name] for name in names if name in equation.params]
     return equation.params.get("branches", found)
 
 
-def indexed(equations: Sequence[JaxprEqn]) -> set[Any]:
+def indexed(equations: Sequence[Any]) -> set[Any]:
     """The variables that have to be in memory."""
     found: set[Any] = set()
     for equation in reversed(equations):
@@ -86,7 +86,7 @@ def evaluate(jaxpr: Any, inputs: Sequence[Any]) -> list[Any]:
     known.update(zip(jaxpr.invars, inputs, strict=True))
 
     def value(x: Any) -> Any:
-        return _constant(x.val, x.aval.dtype) if isinstance(x, Literal) else known[x]
+        return _constant(x.val, x.aval.dtype) if hasattr(x, "val") else known[x]
 
     for equation in jaxpr.eqns:
         results = apply(equation, list(map(value, equation.invars)))
@@ -94,7 +94,7 @@ def evaluate(jaxpr: Any, inputs: Sequence[Any]) -> list[Any]:
     return list(map(value, jaxpr.outvars))
 
 
-def apply(equation: JaxprEqn, inputs: list[Any]) -> Sequence[Any]:
+def apply(equation: Any, inputs: list[Any]) -> Sequence[Any]:
     primitive, options = equation.primitive, equation.params
     name, shapes = primitive.name, [x.aval.shape for x in equation.outvars]
     if name in _CALLS:
@@ -121,7 +121,7 @@ def apply(equation: JaxprEqn, inputs: list[Any]) -> Sequence[Any]:
         return [reduce(partial(_each, _REDUCTIONS[name]), rows).reshape(shapes[0])]
     if name in _OPERATIONS:
         return [_each(partial(_OPERATIONS[name], **options), *inputs)]
-    if name in _ELEMENTWISE:
+    if name in ELEMENTWISE:
         return [_each(partial(primitive.bind, **options), *inputs)]
     raise Unsuited(f"{name} has no form for one thread")
 
@@ -163,7 +163,9 @@ def _times(matrix: Memory, vector: np.ndarray, transposed: bool) -> np.ndarray:
         return [*queue[1:], queue[0]], totals
 
     start = [] if transposed else given, [jnp.zeros_like(given[0])] * len(given)
-    return grid(lax.fori_loop(np.int32(0), np.int32(len(given)), add_column, start)[1], vector.shape)
+    return grid(
+        lax.fori_loop(np.int32(0), np.int32(len(given)), add_column, start)[1], vector.shape
+    )
 
 
 def _extreme(beats: Callable[..., Any], first: Any, second: Any) -> Any:
@@ -176,7 +178,7 @@ def _broadcast(cells: np.ndarray, shape: Any, broadcast_dimensions: Any, **_: An
     return np.broadcast_to(np.expand_dims(cells, new_axes), shape)
 
 
-def _slice(cells: np.ndarray, start_indices: Any, limit_indices: Any, strides: Any) -> np.ndarray:
+def _slice(cells: Any, start_indices: Any, limit_indices: Any, strides: Any) -> np.ndarray:
     return cells[*map(slice, start_indices, limit_indices, strides or [1] * cells.ndim), ...]
 
 
@@ -244,7 +246,7 @@ def _repeat(loop: Callable[..., Any], body: Any, constants: list[Any], start: li
     return unpack(loop(step, _packed(start), unpack))
 
 
-def _while(equation: JaxprEqn, inputs: list[Any]) -> Any:
+def _while(equation: Any, inputs: list[Any]) -> Any:
     options = equation.params
     first, second = options["cond_nconsts"], options["cond_nconsts"] + options["body_nconsts"]
 
@@ -258,7 +260,7 @@ def _while(equation: JaxprEqn, inputs: list[Any]) -> Any:
     return _repeat(loop, options["body_jaxpr"], inputs[first:second], inputs[second:])
 
 
-def _scan(equation: JaxprEqn, inputs: list[Any]) -> Any:
+def _scan(equation: Any, inputs: list[Any]) -> Any:
     """One over the rows of arrays, such as storeys, is unrolled."""
     body, length = equation.params["jaxpr"], equation.params["length"]
 
@@ -274,14 +276,15 @@ def _scan(equation: JaxprEqn, inputs: list[Any]) -> Any:
             return lax.fori_loop(np.int32(0), np.int32(length), lambda _, x: step(x), start)
 
         return _repeat(loop, body, constants, carry)
-    stacks, rows = list(map(_cells, inputs[whole:])), [[]] * length
+    stacks = list(map(_cells, inputs[whole:]))
+    rows: list[Any] = [None] * length
     for index in range(length)[:: -1 if equation.params["reverse"] else 1]:
         results = evaluate(body, constants + carry + [x[index, ...] for x in stacks])
         carry, rows[index] = results[:carried], results[carried:]
     return carry + list(map(np.stack, zip(*rows, strict=True)))
 
 
-def _cond(equation: JaxprEqn, inputs: list[Any]) -> Any:
+def _cond(equation: Any, inputs: list[Any]) -> Any:
     def branch(body: Any) -> Any:
         return _packed(list(map(_cells, evaluate(body, inputs[1:]))))
 
@@ -290,7 +293,7 @@ def _cond(equation: JaxprEqn, inputs: list[Any]) -> Any:
     return _unpacked(packed, [x.aval for x in equation.outvars])
 
 
-def _linear_solve(equation: JaxprEqn, inputs: list[Any]) -> Any:
+def _linear_solve(equation: Any, inputs: list[Any]) -> Any:
     lengths = equation.params["const_lengths"]
     constants = inputs[lengths.matvec + lengths.vecmat :][: lengths.solve]
     return evaluate(equation.params["jaxprs"].solve, constants + inputs[sum(lengths) :])

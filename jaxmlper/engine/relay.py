@@ -24,7 +24,14 @@ from jax import Array, lax
 
 from jaxmlper.arrays import aligned_zeros
 from jaxmlper.engine.compiling import call_compiled
-from jaxmlper.engine.kernels import as_one_kernel, empty_rows, lanes_first, lanes_last, row, with_row
+from jaxmlper.engine.kernels import (
+    as_one_kernel,
+    empty_rows,
+    lanes_first,
+    lanes_last,
+    row,
+    with_row,
+)
 from jaxmlper.engine.linear import computed_once
 
 # Few sizes on an accelerator, because each is compiled.
@@ -181,7 +188,8 @@ def _together(runner: Runner, shared: Any, runs: list[Any], lanes: int) -> list[
     while np.any(running):
         _, state, running, _ = call_compiled(_advance, runner, shared, constants, state, limits)
     arrays, tree = jax.tree.flatten(jax.device_get(call_compiled(_stacked, lanes, state)))
-    return [Finish(tree.unflatten(run)) for run in islice(zip(*arrays, strict=True), len(runs))]
+    rows = islice(zip(*arrays, strict=True), len(runs))
+    return [Finish(jax.tree.unflatten(tree, each)) for each in rows]
 
 
 def _interleaved(_: None, stacked: Any) -> Any:

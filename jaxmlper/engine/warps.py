@@ -19,14 +19,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.extend.core import JaxprEqn, Literal, Primitive
+from jax.extend.core import Literal, Primitive
 from jax.interpreters import batching, mlir
 
 from jaxmlper.engine.cells import WARP, Memory, Unsuited
 from jaxmlper.engine.registers import apply, indexed
 
 # Past this many values in a thread's registers, the kernel takes minutes to compile.
-_MOST_CELLS = 6000
+_MOST_CELLS = 2000
 _LEAST_CAPABILITY = 8.0
 
 
@@ -67,13 +67,13 @@ def in_warps(function: Callable[[list[Array]], Any], inputs: list[Array]) -> lis
     return list(map(value, jaxpr.outvars))
 
 
-def _plainly(equation: JaxprEqn, *inputs: Any) -> list[Array]:
+def _plainly(equation: Any, *inputs: Any) -> list[Array]:
     primitive = equation.primitive
     results = primitive.bind(*inputs, **primitive.get_bind_params(equation.params))
     return list(results) if primitive.multiple_results else [results]
 
 
-def _over_lanes(loop: JaxprEqn, lanes: int, batched: Sequence[bool], *inputs: Array) -> Any:
+def _over_lanes(loop: Any, lanes: int, batched: Sequence[bool], *inputs: Array) -> Any:
     try:
         results = _launch(loop, lanes, batched, inputs)
     except Unsuited as reason:
@@ -83,9 +83,7 @@ def _over_lanes(loop: JaxprEqn, lanes: int, batched: Sequence[bool], *inputs: Ar
     return results, [True] * len(results)
 
 
-def _launch(
-    loop: JaxprEqn, lanes: int, batched: Sequence[bool], inputs: Sequence[Array]
-) -> list[Array]:
+def _launch(loop: Any, lanes: int, batched: Sequence[bool], inputs: Sequence[Array]) -> list[Array]:
     """Every array is laid out as `[value, lane]`, so that a warp reads one line of the cache."""
     from jax.experimental import pallas
     from jax.experimental.pallas import triton
