@@ -10,16 +10,16 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ffe.native.elements import total
-from jaxmlper.engine import warps
+from jaxmlper.engine import threads
 from jaxmlper.engine.kernels import as_one_kernel, row, with_row
 from jaxmlper.engine.linear import computed_once as once
 
 
 def _lane_by_lane(function: Callable[..., Any], *arrays: Array) -> Any:
     """On a GPU, XLA would launch kernels for every turn of these short loops."""
-    if not warps.has_warps() or arrays[0].shape[-1] == 1:
+    if not threads.available() or arrays[0].shape[-1] == 1:
         return function(*arrays)
-    return warps.lane_by_lane(lambda *one: as_one_kernel(partial(function, *one)), -1, *arrays)
+    return threads.lane_by_lane(lambda *one: as_one_kernel(partial(function, *one)), -1, *arrays)
 
 
 def add_rows(size: int, target: Array, rows: Array, weight: Array | None = None) -> Array:

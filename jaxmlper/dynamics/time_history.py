@@ -21,7 +21,6 @@ from jaxmlper.engine.kernels import every_row, lanes_first, lanes_last, running_
 from jaxmlper.engine.linear import computed_once
 from jaxmlper.engine.marching import Stepper
 from jaxmlper.engine.programs import LANES, lanes_for
-from jaxmlper.engine.warps import largest
 
 # Free vibration that has not settled after this many first-mode periods is unloaded as it stands.
 MAX_FREE_PERIODS = 200
@@ -64,7 +63,7 @@ class Shaking(Stepper):
     settles = True
 
     def most_substeps(self) -> Any:
-        return self.solver.substeps or largest(self.substeps)
+        return self.solver.substeps or self.substeps.max()
 
     def substep(self, state: State, target: Array, share: Array, active: Array) -> State:
         before, work = state.motion, state.work

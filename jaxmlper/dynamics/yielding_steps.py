@@ -18,7 +18,6 @@ from jaxmlper.engine.kernels import every_row, lanes_first, lanes_last, running_
 from jaxmlper.engine.linear import computed_once
 from jaxmlper.engine.marching import Stepper
 from jaxmlper.engine.programs import LANES
-from jaxmlper.engine.warps import largest
 
 # An oscillator that can collapse vibrates freely for at least this many periods after its record.
 _FREE_PERIODS = 10
@@ -62,7 +61,7 @@ class Swinging(Stepper):
     settles = True
 
     def most_substeps(self) -> Any:
-        return largest(self.substeps)
+        return self.substeps.max()
 
     def running(self, state: State) -> Array:
         return self.limit > 0

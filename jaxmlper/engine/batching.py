@@ -21,7 +21,7 @@ from jax import lax
 from tqdm import tqdm
 
 from jaxmlper.arrays import Array, aligned_zeros, namespace
-from jaxmlper.engine import warps
+from jaxmlper.engine import threads
 from jaxmlper.engine.compiling import compiled, in_plain_context, local_devices, private_cpu
 from jaxmlper.engine.programs import Arrays, Program
 
@@ -29,7 +29,7 @@ _LEAST_CAPACITY = 8192
 # Most suites fit one size, and so share a program. An accelerator would be sent all the zeros.
 _LEAST_RECORD_BUFFER, _LEAST_ON_ACCELERATOR = 1 << 22, 1 << 20
 # Few sizes, because each is compiled, and idle lanes cost an accelerator only their memory.
-_ACCELERATOR_LANES, _ACCELERATOR_BYTES = (32, 256, 4096, 32768), 8 << 30
+_ACCELERATOR_LANES, _ACCELERATOR_BYTES = (128, 512, 4096, 32768), 8 << 30
 _QUIET_SECONDS = 5
 
 
@@ -47,7 +47,7 @@ def available_cores() -> int:
 
 
 def _lanes(program: Program, inputs: Arrays, runs: int) -> int:
-    if jax.default_backend() == "cpu" and not warps.has_warps():
+    if jax.default_backend() == "cpu" and not threads.available():
         return program.problem.lanes(runs)
     one = _Chunk.of(program, inputs, 1)
     results = _results_of(one, jax.config.read("jax_enable_x64"))
@@ -87,9 +87,7 @@ def _run_chunk(program: Program, tree: Any, capacity: int, flat: Arrays, starts:
         return program(inputs, starts, capacity)
 
     with jax.default_matmul_precision("highest"):
-        if warps.has_warps() and len(starts) > 1:
-            return warps.lane_by_lane(run, 0, flat.values, flat.histories, starts)
-        return run(flat.values, flat.histories, starts)
+        return threads.lane_by_lane(run, 0, flat.values, flat.histories, starts)
 
 
 _trace = _run_chunk.trace

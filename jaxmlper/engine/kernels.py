@@ -14,12 +14,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from jaxmlper.engine import warps
+from jaxmlper.engine import threads
 
 
 def as_one_kernel(function: Callable[[], Any]) -> Any:
     """Call `function` as one piece of machine code, where XLA would dispatch each operation."""
-    if jax.default_backend() != "cpu" and not warps.has_warps():
+    if jax.default_backend() != "cpu" and not threads.available():
         return function()
     traced, shapes = jax.make_jaxpr(function, return_shape=True)()
     results = _kernel(traced.consts, lambda inputs: jax.core.eval_jaxpr(traced.jaxpr, inputs))
@@ -28,8 +28,8 @@ def as_one_kernel(function: Callable[[], Any]) -> Any:
 
 @eqx.filter_custom_jvp
 def _kernel(inputs: list[Array], function: Callable[[Any], Any]) -> Any:
-    if warps.has_warps():
-        return warps.in_warps(function, inputs)
+    if threads.available():
+        return threads.with_kernels(function, inputs)
 
     def reading_every_input(inputs: list[Array]) -> Any:
         # The integer inputs, which bound the loops, gain a zero that seems to depend on them all.
@@ -136,8 +136,6 @@ def like(tree: Any, sparse: Any) -> Any:
 
 def any_lane(flags: Array) -> Array:
     """Whether any flag is above zero. Adding slices is vectorised, where a reduction is not."""
-    if warps.has_warps():
-        return warps.largest((flags > 0).astype(jnp.int32)) > 0
     while len(flags) > 4 and len(flags) % 4 == 0:
         flags = reduce(jnp.add, jnp.split(flags, 4))
     return flags.sum() > 0

@@ -13,7 +13,6 @@ from jax import Array, lax
 
 from jaxmlper.engine.kernels import as_one_kernel, empty_rows, lanes_first, with_row
 from jaxmlper.engine.linear import computed_once
-from jaxmlper.engine.warps import largest
 
 # The reverse pass holds the states of at least one sample's substeps.
 MAX_SUBSTEPS = 1000
@@ -98,7 +97,7 @@ def march(
     Returns the passage, and the observations as `[lanes, capacity or more, ...]`. They are zero
     past the end of a lane's record, and NaN from where it stopped early.
     """
-    segments = ground.capacity // SEGMENT
+    segments, most = ground.capacity // SEGMENT, stepper.most_substeps()
     observed = jax.eval_shape(stepper.observe, state) if observe else None
 
     def free_end(index: Array, state: Any) -> Array:
@@ -115,7 +114,7 @@ def march(
 
     def segment(free: Array, carry: Any) -> Any:
         index, _, (state, reached), checkpoints, histories = carry
-        end, most = ground.samples, stepper.most_substeps()
+        end = ground.samples
         if settle:
             end = lax.cond(free, free_end, lambda *_: ground.samples, index, state)
         # What free vibration leaves behind goes to a spare slot.
@@ -137,7 +136,7 @@ def march(
                 histories = noted(histories, column, state, live, time < end)
             return state, reached + live, histories
 
-        start, last = index * SEGMENT, largest(end)
+        start, last = index * SEGMENT, end.max()
         stop, carry = jnp.minimum(start + SEGMENT, last), (state, reached, histories)
         state, reached, histories = lax.fori_loop(jnp.maximum(start, 1), stop, sample, carry)
         more = last + free > start + SEGMENT

@@ -18,14 +18,14 @@ import numpy as np
 from jax import lax
 from jax.extend.core import Literal
 
-from jaxmlper.engine.cells import Memory, Unsuited, grid, per_thread
+from jaxmlper.engine.cells import Memory, Unsuited, grid
 from jaxmlper.engine.linear import COMPOSITE
 
+# Those that Mosaic GPU has a rule for.
 ELEMENTWISE = {
-    *("abs", "add", "ceil", "div", "floor", "mul", "neg", "rem", "sign", "square", "sub"),
-    *("and", "eq", "ge", "gt", "is_finite", "le", "lt", "ne", "not", "or", "select_n", "xor"),
-    *("cbrt", "exp", "expm1", "integer_pow", "log", "log1p", "logistic", "pow", "rsqrt", "sqrt"),
-    *("asinh", "atan", "atan2", "cos", "cosh", "sin", "sinh", "tan", "tanh"),
+    *("abs", "add", "div", "max", "min", "mul", "neg", "sign", "square", "sub"),
+    *("and", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "select_n", "xor"),
+    *("cos", "erf", "exp", "log", "rsqrt", "sin", "sqrt", "tanh"),
 }
 _CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}
 _INDEXING = {"dynamic_slice", "dynamic_update_slice", "gather"}
@@ -34,20 +34,11 @@ _LARGEST_MATRIX = 64
 
 
 def _constant(value: Any, dtype: Any) -> np.ndarray:
-    # Several of Pallas's rules for Triton fail on a literal, so each goes through an operation.
-    return grid(
-        [lax.select(np.True_, x, x) for x in np.asarray(value, dtype).flat], np.shape(value)
-    )
+    return grid(list(np.asarray(value, dtype).flat), np.shape(value))
 
 
 def _cells(value: Memory | np.ndarray) -> np.ndarray:
     return value.read_all() if isinstance(value, Memory) else value
-
-
-def _shared(cell: Any) -> Any:
-    if cell.shape:
-        raise Unsuited("the lanes disagree on the path to take")
-    return cell
 
 
 def bodies(equation: Any) -> Sequence[Any]:
@@ -131,8 +122,7 @@ def _each(operation: Callable[..., Any], *grids: np.ndarray) -> np.ndarray:
     together, done, results = np.broadcast(*grids), {}, []
     for cells in together:
         if (key := tuple(map(id, cells))) not in done:
-            alike = map(per_thread, cells) if any(cell.shape for cell in cells) else cells
-            done[key] = operation(*alike)
+            done[key] = operation(*cells)
         results.append(done[key])
     return grid(results, together.shape)
 
@@ -152,7 +142,7 @@ def _index(name: str, shape: tuple[int, ...], memory: Any, *others: Any) -> Any:
 
 def _times(matrix: Memory, vector: np.ndarray, transposed: bool) -> np.ndarray:
     """`linear.times`, a column at a time. Registers have no index, so they pass down a queue."""
-    given = list(map(per_thread, vector.flat))
+    given = list(vector.flat)
 
     def add_column(index: Any, carry: Any) -> Any:
         queue, totals = carry
@@ -168,9 +158,10 @@ def _times(matrix: Memory, vector: np.ndarray, transposed: bool) -> np.ndarray:
     )
 
 
-def _extreme(beats: Callable[..., Any], first: Any, second: Any) -> Any:
-    # Triton's own maximum and minimum drop a NaN, which must mark a failed run.
-    return lax.select(beats(first, second) | (first != first), first, second)
+def _integer_power(base: Any, y: int) -> Any:
+    one = np.ones((), base.dtype)
+    power = reduce(lax.mul, [base] * abs(y)) if y else one
+    return one / power if y < 0 else power
 
 
 def _broadcast(cells: np.ndarray, shape: Any, broadcast_dimensions: Any, **_: Any) -> np.ndarray:
@@ -191,17 +182,16 @@ def _pad(cells: np.ndarray, value: np.ndarray, padding_config: Any) -> np.ndarra
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "add_any": lax.add,
-    "max": partial(_extreme, lax.gt),
-    "min": partial(_extreme, lax.lt),
+    "integer_pow": _integer_power,
+    "is_finite": lambda x: lax.lt(lax.abs(x), np.asarray(np.inf, x.dtype)),
     "convert_element_type": lambda x, new_dtype, **_: lax.convert_element_type(x, new_dtype),
-    "jaxmlper_largest": lambda x: jnp.max(x) if x.shape else x,
 }
 _REDUCTIONS: dict[str, Callable[..., Any]] = {
     "reduce_sum": lax.add,
     "reduce_and": lax.bitwise_and,
     "reduce_or": lax.bitwise_or,
-    "reduce_max": _OPERATIONS["max"],
-    "reduce_min": _OPERATIONS["min"],
+    "reduce_max": lax.max,
+    "reduce_min": lax.min,
 }
 # Each result is then given its shape, which is all that some of these do.
 _MOVES: dict[str, Callable[..., Any]] = {
@@ -221,9 +211,8 @@ _MOVES: dict[str, Callable[..., Any]] = {
 
 
 def _packed(values: Sequence[Any]) -> list[Any]:
-    """What a loop carries. An array has a lane axis, so only a number is the same in all lanes."""
-    grids = [x for x in values if not isinstance(x, Memory)]
-    return [list(map(per_thread if x.ndim else _shared, x.flat)) for x in grids]
+    """What a loop carries in registers."""
+    return [list(x.flat) for x in values if not isinstance(x, Memory)]
 
 
 def _unpacked(packed: Sequence[Any], like: Sequence[Any]) -> list[Any]:
@@ -253,7 +242,7 @@ def _while(equation: Any, inputs: list[Any]) -> Any:
     def loop(step: Any, start: Any, unpack: Any) -> Any:
         def goes_on(packed: Any) -> Any:
             (answer,) = evaluate(options["cond_jaxpr"], inputs[:first] + unpack(packed))
-            return _shared(answer.item())
+            return answer.item()
 
         return lax.while_loop(goes_on, step, start)
 
@@ -289,7 +278,7 @@ def _cond(equation: Any, inputs: list[Any]) -> Any:
         return _packed(list(map(_cells, evaluate(body, inputs[1:]))))
 
     branches = [partial(branch, body) for body in bodies(equation)]
-    packed = lax.switch(_shared(inputs[0].item()), branches)
+    packed = lax.switch(inputs[0].item(), branches)
     return _unpacked(packed, [x.aval for x in equation.outvars])
 
 

@@ -35,7 +35,7 @@ from jaxmlper.engine.kernels import (
 from jaxmlper.engine.linear import computed_once
 
 # Few sizes on an accelerator, because each is compiled.
-_CPU_LANES, _ACCELERATOR_LANES = 16, (64, 1024, 8192)
+_CPU_LANES, _ACCELERATOR_LANES = 16, (128, 1024, 8192)
 # Turns between reviews. A run starts just after one, so its result does not depend on its lane.
 ROUND = 8
 _LOGGED_ROUNDS = 4

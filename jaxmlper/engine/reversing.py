@@ -6,7 +6,6 @@ reverse them itself.
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import equinox as eqx
@@ -34,7 +33,6 @@ from jaxmlper.engine.marching import (
     march,
 )
 from jaxmlper.engine.pruning import Named, PrunedStep, Varies, only
-from jaxmlper.engine.warps import largest
 
 _TAPE = 1 << MAX_SUBSTEPS.bit_length()
 
@@ -88,7 +86,7 @@ def _march_back(
 ) -> Any:
     """Carry the cotangents of the stepper, the state and the ground back to the first sample."""
     stepper_bar, state_bar, ground_bar = bars
-    reached = passage.record.reached
+    most, reached = stepper.most_substeps(), passage.record.reached
 
     def seen_bar(time: Array) -> Any:
         def usable(bar: Array) -> Array:
@@ -99,36 +97,35 @@ def _march_back(
 
     step = PrunedStep(stepper, passage.record.state, varies, state_bar, seen_bar(reached[0]))
 
-    def slot(most: Any, time: Array, done: Any) -> Array:
+    def slot(time: Array, done: Any) -> Array:
         return (time * most + done) & (_TAPE - 1)
 
     def flattened(state: Named) -> Named:
         # XLA copies one long row with vector instructions, but short ones value by value.
         return jax.tree.map(jnp.ravel, only(state, step.taped))
 
-    def recall(tape: Named, place: Array) -> Named:
-        rows = row(tape, place)
+    def recall(tape: Named, time: Array, done: Any) -> Named:
+        rows = row(tape, slot(time, done))
         return {key: flat.reshape(step.zeros[key].shape) for key, flat in rows.items()}
 
-    def record(most: Any, time: Array, carry: Any) -> Any:
+    def record(time: Array, carry: Any) -> Any:
         aim, live = {"target": ground.at(time)}, time < reached
 
         def substep(done: Array, carry: Any) -> Any:
             state, tape = carry
             state = only(step.advance(state | aim, live, most - done), step.repeated)
             state |= jax.tree.map(computed_once, only(state, step.taped))
-            return state, with_row(tape, slot(most, time, done + 1), flattened(state))
+            return state, with_row(tape, slot(time, done + 1), flattened(state))
 
         return lax.fori_loop(0, most, substep, carry)
 
-    def unwind(most: Any, time: Array, tape: Named, carry: Any) -> Any:
+    def unwind(time: Array, tape: Named, carry: Any) -> Any:
         totals, ground_bar = carry
         aim, live = {"target": ground.at(time)}, time < reached
-        after = recall(tape, slot(most, time, most))
-        totals = _add(totals, step.observe_back(after, seen_bar(time)))
+        totals = _add(totals, step.observe_back(recall(tape, time, most), seen_bar(time)))
 
         def substep(undone: Array, totals: Named) -> Named:
-            before = recall(tape, slot(most, time, most - 1 - undone))
+            before = recall(tape, time, most - 1 - undone)
             found = step.advance_back(before | aim, only(totals, step.carried), live, undone + 1)
             return found | _add(*(only(x, {"stepper", "target"}) for x in (totals, found)))
 
@@ -138,23 +135,20 @@ def _march_back(
 
     def piece(carry: Any) -> Any:
         """Repeat the samples before `stop` from their checkpoint, and unwind those on the tape."""
-        (stop, tape, bars), most = carry, stepper.most_substeps()
-        # On a GPU the loop starts from the longest record of all the warps.
-        stop = jnp.maximum(jnp.minimum(stop, largest(ground.samples)), 1)
+        stop, tape, bars = carry
         index = lax.div(stop - 1, jnp.int32(SEGMENT))
         first = jnp.maximum(index * SEGMENT, 1)
         state = row(only(step.named(passage.checkpoints), step.repeated), index)
-        tape = with_row(tape, slot(most, first, 0), flattened(state))
-        _, tape = lax.fori_loop(first, stop, partial(record, most), (state, tape))
+        tape = with_row(tape, slot(first, 0), flattened(state))
+        _, tape = lax.fori_loop(first, stop, record, (state, tape))
         # The tape is a ring, so it has lost the start of a segment of many substeps.
         count = jnp.minimum(stop - first, lax.div(jnp.int32(_TAPE - 1), jnp.int32(most)))
-        bars = lax.fori_loop(0, count, lambda i, bars: unwind(most, stop - 1 - i, tape, bars), bars)
+        bars = lax.fori_loop(0, count, lambda done, bars: unwind(stop - 1 - done, tape, bars), bars)
         return stop - count, tape, bars
 
     def whole() -> Any:
         totals = {"stepper": stepper_bar} | only(step.zeros | step.named(state_bar), step.carried)
-        tape = empty_rows(_TAPE, flattened(step.zeros))
-        start = largest(ground.samples), tape, (totals, ground_bar)
+        start = ground.samples.max(), empty_rows(_TAPE, flattened(step.zeros)), (totals, ground_bar)
         return lax.while_loop(lambda carry: carry[0] > 1, piece, start)[2]
 
     totals, ground_bar = as_one_kernel(whole)

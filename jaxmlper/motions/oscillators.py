@@ -18,7 +18,6 @@ from jaxmlper.engine.kernels import lanes_first, lanes_last, running_peak
 from jaxmlper.engine.linear import computed_once
 from jaxmlper.engine.marching import MAX_SUBSTEPS, Stepper
 from jaxmlper.engine.programs import lanes_for
-from jaxmlper.engine.warps import largest
 
 _SERIES_TERMS = 18
 _MANY_OSCILLATORS = 16
@@ -44,7 +43,7 @@ class Oscillators(Stepper):
     parts: Array | None  # each oscillator's own substeps, if the step is divided
 
     def most_substeps(self) -> Any:
-        return 1 if self.parts is None else largest(self.substeps)
+        return 1 if self.parts is None else self.substeps.max()
 
     def running(self, state: State) -> Array:
         return self.substeps > 0

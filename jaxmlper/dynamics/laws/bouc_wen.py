@@ -70,5 +70,5 @@ class BoucWen(AbstractLaw):
 def _power(base: Array, exponent: float) -> Array:
     if exponent == int(exponent):
         return base ** int(exponent)
-    # A fractional power has no finite slope at zero.
-    return jnp.where(base > 0, jnp.where(base > 0, base, 1) ** float(exponent), 0)
+    # A fractional power has no finite slope at zero, and no form in a GPU's kernel.
+    return jnp.where(base > 0, jnp.exp(exponent * jnp.log(jnp.where(base > 0, base, 1))), 0)

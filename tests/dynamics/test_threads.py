@@ -1,4 +1,4 @@
-"""The GPU's kernels against XLA's own loops. On a CPU, Pallas interprets them."""
+"""The GPU's kernels against XLA's own loops. On a CPU, their threads take turns."""
 
 import logging
 
@@ -11,20 +11,20 @@ from jax import lax
 
 import jaxmlper as jm
 from ffe.native.band import add_rows, solve_band
-from jaxmlper.engine import batching, compiling, relay, warps
+from jaxmlper.engine import batching, compiling, relay, threads
 from jaxmlper.engine.kernels import as_one_kernel
 from jaxmlper.engine.linear import times
 from tests.samples import irregular, strong_motion
 
-LANES = 64
+LANES = threads.GROUP
 
 
 @pytest.fixture
 def in_both(monkeypatch, caplog):
     """Call a function without the kernels and with them. Also say which loops were refused."""
-    if jax.default_backend() != "cpu" and not warps.has_warps():
-        pytest.skip("this accelerator does not run Triton")
-    caplog.set_level(logging.INFO, warps.__name__)
+    if jax.default_backend() != "cpu" and not threads.available():
+        pytest.skip("this accelerator does not run Mosaic GPU")
+    caplog.set_level(logging.INFO, threads.__name__)
 
     def forget():
         batching._run_chunk.clear_cache()
@@ -34,12 +34,12 @@ def in_both(monkeypatch, caplog):
     def call(function):
         results = []
         for answer in (False, True):
-            monkeypatch.setattr(warps, "has_warps", lambda answer=answer: answer)
+            monkeypatch.setattr(threads, "available", lambda answer=answer: answer)
             forget()
             results.append(jax.tree.leaves(function()))
         for plain, ours in zip(*results, strict=True):
             np.testing.assert_allclose(ours, plain, atol=1e-4 * np.nanmax(np.abs(plain)))
-        return [each.getMessage() for each in caplog.records if each.name == warps.__name__]
+        return [each.getMessage() for each in caplog.records if each.name == threads.__name__]
 
     yield call
     forget()
@@ -51,7 +51,7 @@ def looped(step, *arrays):
     def loop(first, *others):
         return as_one_kernel(lambda: lax.fori_loop(0, 3, lambda i, x: step(i, x, *others), first))
 
-    return lambda: jax.jit(lambda *x: warps.lane_by_lane(loop, -1, *x))(*arrays)
+    return lambda: jax.jit(lambda *x: threads.lane_by_lane(loop, -1, *x))(*arrays)
 
 
 def random(*shape):
@@ -94,8 +94,7 @@ def test_rearranging_and_a_nan_that_must_survive_a_maximum(in_both):
 @pytest.mark.parametrize(
     "step, reason",
     [
-        (lambda i, x: jax.scipy.special.erf(x), "erf has no form"),
-        (lambda i, x: lax.while_loop(lambda x: x.sum() < 9, lambda x: x + 1, x), "disagree"),
+        (lambda i, x: jnp.arctan(x), "atan has no form"),
         (lambda i, x: lax.dynamic_update_index_in_dim(x, x[0], i, 0).at[0].get() + x, "updated"),
     ],
 )
