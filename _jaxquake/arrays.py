@@ -3,14 +3,12 @@
 import copy
 import importlib
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-
-T = TypeVar("T")
 
 
 def is_traced(*trees: Any) -> bool:
@@ -43,7 +41,7 @@ def summed_at(size: int, index: Any, values: Any) -> Any:
     return np.bincount(index.ravel(), values.ravel(), minlength=size)
 
 
-def replace(module: T, **fields: Any) -> T:
+def replace[T](module: T, **fields: Any) -> T:
     """A copy of an immutable module with other fields, which are not checked again."""
     changed = copy.copy(module)
     for name, value in fields.items():

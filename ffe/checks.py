@@ -1,12 +1,10 @@
 """Checks of single numbers and axes, on top of those in `jaxmlper.arrays`."""
 
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from jaxmlper.arrays import Requirement, as_floats, enforce, is_traced, namespace
-
-_Kind = TypeVar("_Kind")
 
 
 def between(name: str, value: Any, low: float, high: float, unit: str = "") -> Requirement:
@@ -49,11 +47,11 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def instance(name: str, value: Any, kind: type[_Kind]) -> _Kind:
+def instance[Kind](name: str, value: Any, kind: type[Kind]) -> Kind:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be an instance of {kind.__name__}, got {value!r:.80}")
     return value
 
 
-def or_default(name: str, value: Any, kind: type[_Kind]) -> _Kind:
+def or_default[Kind](name: str, value: Any, kind: type[Kind]) -> Kind:
     return kind() if value is None else instance(name, value, kind)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -180,7 +180,7 @@ class PaperFire(eqx.Module):
         return jnp.minimum(standard, self.peak_temperature(frame, fire_load, opening))
 
 
-Fire: TypeAlias = ParametricFire | PaperFire
+type Fire = ParametricFire | PaperFire
 FIRES: dict[str, type[Fire]] = {"parametric": ParametricFire, "paper": PaperFire}
 
 

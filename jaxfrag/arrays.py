@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,10 +14,9 @@ from _jaxquake.arrays import namespace as namespace
 from _jaxquake.arrays import replace as replace
 from _jaxquake.arrays import special as special
 
-Array: TypeAlias = Any
+type Array = Any
 """A NumPy array, or a JAX one under `jit`, `grad` or `vmap`."""
 
-T = TypeVar("T")
 
 # Stands for log(0): no curve can tell the difference, and 0 times it is not NaN.
 LOG_OF_ZERO = -1e4
@@ -33,7 +32,7 @@ def precisely(*trees: Any) -> Iterator[None]:
             yield
 
 
-def to_host(tree: T) -> T:
+def to_host[T](tree: T) -> T:
     return tree if is_traced(tree) else jax.tree.map(np.asarray, tree)
 
 

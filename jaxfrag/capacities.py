@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import equinox as eqx
 import numpy as np
@@ -26,7 +26,7 @@ from jaxfrag.names import Label, Names
 if TYPE_CHECKING:
     import pandas as pd
 
-Limits: TypeAlias = tuple[float | None, float | None]
+type Limits = tuple[float | None, float | None]
 
 
 def _lognormal(im: Array, median: Array, dispersion: Array) -> Array:

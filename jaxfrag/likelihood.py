@@ -1,7 +1,7 @@
 """The ordinal likelihood of a form, on rows padded so that few sizes ever compile."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from jaxfrag.newton import Local, local_model
 from jaxfrag.observations import Observations
 from jaxfrag.parametric import ParametricFragility
 
-ClassWeights: TypeAlias = str | Sequence[float] | None
+type ClassWeights = str | Sequence[float] | None
 """A weight per state, or "balanced" for the same total weight in each."""
 
 _LEAST_ROWS = 128

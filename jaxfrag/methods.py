@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +20,9 @@ from jaxfrag.restating import as_model
 from jaxfrag.scores import predicted
 from jaxfrag.sources import Source
 
-Method: TypeAlias = Callable[[Observations], AbstractFragility]
-Methods: TypeAlias = Sequence[str] | Mapping[str, Method | str] | None
-Predictor: TypeAlias = Callable[[Observations, Observations], np.ndarray]
+type Method = Callable[[Observations], AbstractFragility]
+type Methods = Sequence[str] | Mapping[str, Method | str] | None
+type Predictor = Callable[[Observations, Observations], np.ndarray]
 """From training and test rows to the state probabilities of the test rows."""
 
 

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxfrag.arrays import numbers
 
-Label: TypeAlias = str | Sequence[str | None] | None
+type Label = str | Sequence[str | None] | None
 """One name, or one for each of two hazards."""
 
 MOST_STATES = 20

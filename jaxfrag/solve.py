@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,6 @@ from jaxfrag.forms import Form
 from jaxfrag.likelihood import Rows, local_loss, log_likelihood, padded_size
 from jaxfrag.newton import Local, invert, local_model, minimise, restricted
 from jaxfrag.priors import AbstractPenalty
-
-T = TypeVar("T")
 
 # Of the log-likelihood that the last Newton step may still gain. The looser one, for resamples
 # and folds, leaves an error under a thousandth of a standard error.
@@ -119,7 +117,7 @@ def _solve_lanes(
     return jax.vmap(lane)(*lanes)
 
 
-def on_threads(
+def on_threads[T](
     function: Callable[[Any], T], jobs: Iterable[Any], compiled: bool = False
 ) -> list[T]:
     """Run compiled float64 work on every core, since XLA keeps one loop to one."""
@@ -140,7 +138,7 @@ def lane_count(cells_per_lane: int, cells: int = _CELLS_AT_ONCE, most: int = _MO
     return int(np.clip(room * cells // cells_per_lane, 1, room * most))
 
 
-def joined(parts: list[T], size: int) -> T:
+def joined[T](parts: list[T], size: int) -> T:
     return jax.tree.map(lambda *each: np.concatenate(each)[:size], *parts)
 
 

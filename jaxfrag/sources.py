@@ -1,14 +1,14 @@
 """Sources: their names, and checking them against the target."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from jaxfrag.arrays import replace
 from jaxfrag.model import AbstractFragility
 from jaxfrag.observations import Observations
 
-Source: TypeAlias = AbstractFragility | Observations
-Sources: TypeAlias = Source | Sequence[Source] | Mapping[Any, Source]
+type Source = AbstractFragility | Observations
+type Sources = Source | Sequence[Source] | Mapping[Any, Source]
 
 MOST_SOURCES = 500
 

@@ -4,7 +4,7 @@ import ast
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import equinox as eqx
 import numpy as np
@@ -12,9 +12,9 @@ import numpy as np
 from jaxfrag.arrays import Array, namespace, require, safe_log
 from jaxfrag.inputs import Inputs
 
-Feature: TypeAlias = str | Callable[[Array, Mapping[str, Array]], Array]
+type Feature = str | Callable[[Array, Mapping[str, Array]], Array]
 """Arithmetic on `im` (or `im1` and `im2`) and covariates, or a function of `(im, covariates)`."""
-Features: TypeAlias = Sequence[str] | Mapping[str, Feature]
+type Features = Sequence[str] | Mapping[str, Feature]
 
 MOST_TERMS = 50
 _INTENSITIES = ("im", "im1", "im2")

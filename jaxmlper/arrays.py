@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import reduce
 from numbers import Integral
 from operator import and_
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ from _jaxquake.arrays import is_traced as is_traced
 from _jaxquake.arrays import jit_if_traced as jit_if_traced
 from _jaxquake.arrays import namespace as namespace
 
-Array: TypeAlias = jax.Array | np.ndarray
+type Array = jax.Array | np.ndarray
 
 STANDARD_GRAVITY = 9.80665
 

@@ -1,6 +1,6 @@
 """Install the last commit into a new environment, and use it there as the README says.
 
-    python scripts/check_install.py --python python3.13 --source git --extras obspy arviz opensees
+    python scripts/check_install.py --python python3.14 --source git --extras obspy arviz opensees
 
 Nothing is pinned, and nothing runs inside the checkout. The environment is removed afterwards.
 """

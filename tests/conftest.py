@@ -14,11 +14,7 @@ def pytest_configure(config):
     gc.set_threshold(100_000)  # tracing makes many small objects, and few cycles
     # The workers already fill the cores, so further threads would only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    flags = "--xla_cpu_parallel_codegen_split_count=1"
-    if jax.__version_info__ < (0, 11):
-        # The older code generator takes a third less time. Tests of several devices use the newer.
-        flags += " --xla_cpu_use_fusion_emitters=false"
-    os.environ.setdefault("XLA_FLAGS", flags)
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_parallel_codegen_split_count=1")
     if "JAX_COMPILATION_CACHE_DIR" in os.environ:
         return
     folder = tempfile.TemporaryDirectory()

@@ -59,11 +59,10 @@ class Sampled(Adapted):
         return None if self.chains is None else self.chains.diagnostics
 
     def to_arviz(self) -> Any:
-        """The chains for ArviZ: its `InferenceData`, or from ArviZ 1 on a `DataTree`."""
+        """The chains as the `xarray.DataTree` that ArviZ takes."""
         if self.chains is None:
             raise ValueError("this is a point estimate: pass posterior=True to sample")
         try:
-            import arviz
             import xarray as xr
         except ImportError:
             raise ImportError("to_arviz needs ArviZ: pip install arviz") from None
@@ -75,9 +74,7 @@ class Sampled(Adapted):
         }
         posterior = xr.Dataset(variables, index | {axis: list(x) for _, axis, x in labels})
         statistics = xr.Dataset({"diverging": (steps, self.chains.diverging)}, index)
-        tree = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics})
-        # Python 3.11 can install only ArviZ 0.
-        return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
+        return xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics})
 
     def _details(self) -> list[str]:
         if self.diagnostics is None:

@@ -5,11 +5,11 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from jaxfrag.formats.numerals import is_number
 
-Row: TypeAlias = tuple[int, list[Any]]
+type Row = tuple[int, list[Any]]
 """A line number, and cells that are text (empty for no value) or a workbook's numbers."""
 
 HEAD_ROWS = 200

@@ -5,7 +5,7 @@ A state is a dictionary of named leaves, from which any can be left out.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -16,7 +16,7 @@ from jax.interpreters.partial_eval import dce_jaxpr
 from jaxmlper.engine.kernels import like
 from jaxmlper.engine.marching import Stepper, take_substep
 
-Named: TypeAlias = dict[str, Any]
+type Named = dict[str, Any]
 
 
 class Varies(NamedTuple):

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import jax
 from flax import nnx
-
-Network = TypeVar("Network", bound=nnx.Module)
 
 
 def glorot_uniform(key: jax.Array, shape: Sequence[int], dtype: Any = float) -> jax.Array:
@@ -24,7 +22,7 @@ def _is_key(array: Any) -> bool:
     return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
 
 
-class Skeleton(Generic[Network]):
+class Skeleton[Network: nnx.Module]:
     """The structure of what `build` returns, found without allocating it."""
 
     def __init__(self, build: Callable[[], Network]) -> None:

@@ -6,24 +6,25 @@ import math
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from itertools import chain, pairwise
-from typing import Any, Generic
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from flax import nnx
 from tqdm.auto import tqdm
 
 from jaxmlper.arrays import whole_number
 from jaxmlper.training.placement import Placement, is_leader
 from jaxmlper.training.run import Run
-from jaxmlper.training.skeleton import Network, Skeleton
+from jaxmlper.training.skeleton import Skeleton
 
 #: Given steps, counted from zero, and row numbers, it yields those rows of each step's batch.
 Batches = Callable[[range, np.ndarray], Iterable[Any]]
 
 
-class Trainer(Generic[Network]):
+class Trainer[Network: nnx.Module]:
     """Data-parallel training, with large layers and their optimiser state split as well.
 
     The losses do not depend on the devices or processes, beyond rounding.

@@ -19,17 +19,18 @@ from tests.samples import irregular, strong_motion
 LANES = threads.GROUP
 
 
+def forget():
+    batching._run_chunk.clear_cache()
+    batching._results_of.cache_clear()
+    compiling._program.cache_clear()
+
+
 @pytest.fixture
 def in_both(monkeypatch, caplog):
     """Call a function without the kernels and with them. Also say which loops were refused."""
     if jax.default_backend() != "cpu" and not threads.available():
         pytest.skip("this accelerator does not run Mosaic GPU")
     caplog.set_level(logging.INFO, threads.__name__)
-
-    def forget():
-        batching._run_chunk.clear_cache()
-        batching._results_of.cache_clear()
-        compiling._program.cache_clear()
 
     def call(function):
         results = []
@@ -73,6 +74,18 @@ def test_runs_of_mixed_lengths_that_yield_or_fall_and_their_gradient(in_both):
 def test_newtons_iterations(in_both):
     buildings, motion = irregular(2, storeys=2, batch=(3,)), strong_motion(200).scaled(4)
     assert not in_both(lambda: jm.simulate(buildings, motion, solver=jm.Newmark(substeps=1)))
+
+
+def test_the_kernels_lower_for_a_gpu(monkeypatch):
+    buildings, motion = irregular(3, storeys=1, batch=(3,)), strong_motion(100)
+    monkeypatch.setattr(threads, "available", lambda: True)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    drift = jax.jit(jax.grad(lambda x: jm.simulate(x, motion).peak_drift_ratio.sum()))
+    try:
+        text = drift.trace(buildings).lower(lowering_platforms=["cuda"]).as_text()
+    finally:
+        forget()
+    assert text.count("@mosaic_gpu") == 2  # the march and its reverse
 
 
 @pytest.mark.parametrize("transposed", [False, True])

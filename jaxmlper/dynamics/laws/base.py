@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -14,7 +14,7 @@ from jaxtyping import Array
 
 from jaxmlper.arrays import Requirement, as_floats, enforce
 
-State: TypeAlias = Any
+type State = Any
 
 
 class AbstractLaw(eqx.Module):

@@ -1,11 +1,11 @@
 """What a format's reader finds in a file."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-Kind: TypeAlias = Literal["horizontal", "vertical", "borehole", "uncorrected"]
+type Kind = Literal["horizontal", "vertical", "borehole", "uncorrected"]
 
 
 class OtherContent(ValueError):

@@ -1,13 +1,11 @@
 """What titles and column names say about the numbers below them."""
 
 import re
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from jaxmlper.motions.formats.cells import NUMBER, to_float
 from jaxmlper.motions.formats.contents import OtherContent
 from jaxmlper.motions.formats.units import ACCELERATION, QUANTITY, TIME, parse_unit, plain
-
-T = TypeVar("T")
 
 BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _WORDS = {
@@ -138,7 +136,7 @@ def _unit(text: str) -> str | None:
     return None
 
 
-def _agreed(what: str, values: set[T]) -> T | None:
+def _agreed[T](what: str, values: set[T]) -> T | None:
     if len(values) > 1:
         raise ValueError(f"the header gives several {what}: {', '.join(sorted(map(str, values)))}")
     return next(iter(values), None)

@@ -10,11 +10,11 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePath
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from jaxmlper.motions.formats.raw import read_bytes, read_file
 
-Source: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+type Source = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 MAX_FILES = 20_000
 MAX_TOTAL_BYTES = 2_000_000_000
