@@ -1,9 +1,13 @@
 # Each target makes the environment that it needs, and again when the requirements change.
 PYTHON ?= python3
+.DEFAULT_GOAL = demo
 
 EXTRAS_demo =
 EXTRAS_test = [obspy,opensees,test,lint]
 EXTRAS_benchmark = [opensees,benchmark]
+PINS = --constraint constraints.txt
+# The peers cannot take the pinned NumPy.
+.venv-benchmark/installed: PINS =
 
 .PHONY: demo test lint benchmark reference figure docs
 .PRECIOUS: .venv-%/installed
@@ -34,5 +38,5 @@ docs: .venv-test/installed
 
 .venv-%/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-$*
-	.venv-$*/bin/python -m pip install --quiet --constraint constraints.txt --editable '.$(EXTRAS_$*)'
+	.venv-$*/bin/python -m pip install --quiet $(PINS) --editable '.$(EXTRAS_$*)'
 	touch $@

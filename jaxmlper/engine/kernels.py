@@ -38,7 +38,7 @@ def _kernel(inputs: list[Array], function: Callable[[Any], Any]) -> Any:
         # The tag goes to whatever made a result, which must be this call.
         return lax.optimization_barrier(results)
 
-    # XLA in jax 0.10 aborts the process if a kernel has an input that it never reads: a dead
+    # XLA can abort the process if a kernel has an input that it never reads: a dead
     # one, or a constant that it has copied in. The barrier hides which inputs are constants.
     results = jax.jit(reading_every_input)(lax.optimization_barrier(inputs))
     return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
@@ -96,6 +96,9 @@ def empty_rows(count: int, like: Any) -> Any:
 @jax.custom_jvp
 def running_peak(peak: Array, value: Array) -> Array:
     """The larger of `peak` and `|value|`, or NaN if `value` is."""
+    if peak.shape[-1:] == (1,):  # with one lane, XLA would leave the `where` unvectorised
+        kept = (peak > jnp.abs(value)).astype(peak.dtype)
+        return kept * peak + (1 - kept) * jnp.abs(value)
     # The outer `abs` changes no value. See the note on masked stores below.
     return jnp.abs(jnp.where(peak > jnp.abs(value), peak, jnp.abs(value)))
 

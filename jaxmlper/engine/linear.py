@@ -39,7 +39,7 @@ def computed_once(value: Any) -> Any:
 
 
 def _opaque_call(value: Array) -> Array:
-    # jax 0.10 drops a bare barrier before it fuses, but fuses nothing across a call.
+    # XLA may drop a bare barrier before it fuses, but fuses nothing across a call.
     return set_xla_metadata(jax.jit(lax.optimization_barrier)(value), inlineable="false")
 
 

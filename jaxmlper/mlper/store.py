@@ -30,7 +30,8 @@ def _require_libraries() -> None:
     for name in ("array_record", "grain"):
         if importlib.util.find_spec(name) is None:
             raise ModuleNotFoundError(
-                f"data sets on disk need {name}, which is not installed. Without it, train from "
+                f"data sets on disk need {name}, which is not installed (it has no build for "
+                "Python 3.15, Windows or Intel Macs). Without it, train from "
                 "the integrator: use SimulatedDataset, or give the command no data set"
             )
 

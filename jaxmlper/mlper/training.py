@@ -186,7 +186,7 @@ def load_network(run: Run, step: int) -> MLPER:
     """A checkpoint's network, on one device, in float32 and ready to predict."""
     architecture = stored_recipe(run).architecture
     skeleton = Skeleton(lambda: MLPER(architecture, rngs=nnx.Rngs(0)))
-    here = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
+    here = jax.sharding.make_single_device_sharding(jax.local_devices()[0])
     shapes = jax.tree.map(lambda x: x.update(sharding=here), skeleton.shapes)
     network = skeleton.network(run.restore(step, {"network": shapes})["network"])
     network.eval()

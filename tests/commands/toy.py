@@ -18,7 +18,7 @@ def run(options):
         # Like the compiler, this returns to Python only when it is done.
         hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1)
     if options.action == "allocate":
-        jax.numpy.zeros(1 << 58).block_until_ready()
+        jax.numpy.zeros(1 << 46).block_until_ready()
     events = []
     jax.monitoring.register_event_listener(lambda name, **_: events.append(name))
     assert jax.jit(lambda x: 2 * x)(1.5) == 3
