@@ -14,7 +14,9 @@ def pytest_configure(config):
     gc.set_threshold(100_000)  # tracing makes many small objects, and few cycles
     # The workers already fill the cores, so further threads would only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_parallel_codegen_split_count=1")
+    # Level 1 compiles a tenth faster. The tests of several devices keep XLA's default.
+    flags = "--xla_cpu_parallel_codegen_split_count=1 --xla_backend_optimization_level=1"
+    os.environ.setdefault("XLA_FLAGS", flags)
     if "JAX_COMPILATION_CACHE_DIR" in os.environ:
         return
     folder = tempfile.TemporaryDirectory()
