@@ -7,6 +7,7 @@ from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 from zipfile import BadZipFile
 
 import jax
@@ -44,6 +45,8 @@ class Pieces:
 def _digest(value: Any) -> str:
     def plain(other: Any) -> Any:
         if isinstance(other, Path):
+            if other.is_fifo() or other.is_char_device() or other.is_socket():
+                return str(uuid4())  # it cannot be read again, so it matches no earlier run
             return [str(other), digest(other) if other.is_file() else None]
         array = np.asarray(other)
         return [array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()]

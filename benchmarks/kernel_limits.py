@@ -30,7 +30,7 @@ from jaxmlper.engine.marching import take_substep
 from jaxmlper.engine.registers import ELEMENTWISE, bodies
 from jaxmlper.motions.oscillators import PeakResponses
 
-_ARITHMETIC = {*ELEMENTWISE, "add_any", "integer_pow"}
+_ARITHMETIC = {*ELEMENTWISE, "add_any", "integer_pow", "select_n", "sign"}
 
 
 def operations(jaxpr: Any, turns: int) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -30,6 +30,17 @@ class Cluster(NamedTuple):
         if any(other != first for other in others):
             raise ValueError("with distributed=True, every process must ask for the same study")
 
+    def together[T](self, work: Callable[..., T], *arguments: Any) -> T:
+        """Do `work`. If it fails in any process, raise in all, so that none waits for ever."""
+        try:
+            result = work(*arguments)
+        except Exception as error:
+            self._gathered(f"process {self.rank} failed: {error!r}")
+            raise
+        if failures := list(filter(None, self._gathered(None))):
+            raise ChildProcessError(failures[0])
+        return result
+
     def united(self, outcomes: Outcomes) -> Outcomes:
         if self.size == 1:
             return outcomes
@@ -38,7 +49,7 @@ class Cluster(NamedTuple):
 
     def pooled(self, batches: Iterator[Outcomes]) -> Generator[Outcomes, None, None]:
         """Every process's batches, until none has any left."""
-        while found := self.united(next(batches, {})):
+        while found := self.united(self.together(lambda: next(batches, {}))):
             yield found
 
     def _gathered(self, value: Any) -> list[Any]:

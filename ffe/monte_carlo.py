@@ -105,7 +105,8 @@ def run_monte_carlo(
         cluster = Cluster.of_jax() if distributed else Cluster()
         cluster.agree_on(identity)
         leads = cluster.rank == 0
-        journal = stack.enter_context(closing(Journal(checkpoint if leads else None, identity)))
+        journal = cluster.together(Journal, checkpoint if leads else None, identity)
+        stack.callback(journal.close)
         saved, hidden = cluster.united(journal.saved), not (progress and leads)
         bar = stack.enter_context(tqdm(total=0, unit="run", disable=hidden, delay=1))
         while keys := runs.next_round(saved):
@@ -114,7 +115,8 @@ def run_monte_carlo(
             for found in cluster.pooled(stack.enter_context(closing(own))):
                 runs.outcomes |= found
                 # A crash or a time-out says nothing of the sample, so a resumed study retries it.
-                journal.add({k: x for k, x in found.items() if np.max(x.status) < Status.CRASHED})
+                known = {k: x for k, x in found.items() if np.max(x.status) < Status.CRASHED}
+                cluster.together(journal.add, known)
                 bar.update(len(found))
     study = runs.study()
     _warn_of_gaps(study, runs.wanted())

@@ -63,6 +63,8 @@ def in_a_process(folder):
     np.save(f"{folder}/drift-{rank}.npy", drift_over_a_mesh())
     with pytest.raises(ValueError, match="the same study"):
         run(seed=rank, **options)
+    with pytest.raises((ValueError, ChildProcessError)[rank], match="must be a file"):
+        run(checkpoint=folder, **options)
     analyse, counts = ffe.backends._in_jax, []
 
     def counted(runs, timeout):

@@ -43,8 +43,8 @@ def _figures(predictor: Predictor, data: Dataset, evaluation: Evaluation, losses
     histories = plot.plot_predictions(signals.response, predicted, list(rows["motion"]))
     building = rows.iloc[-1]
     histories.suptitle(
-        f"The building of median error: {building['storeys']} storeys, "
-        f"{building['frequency (Hz)']:.3g} Hz"
+        f"The {building['storeys']}-storey building of median error, "
+        f"at {building['frequency (Hz)']:.3g} Hz"
     )
     sample = data[int(building["sample"])]
     images = predictor.images(sample.ambient[None], sample.earthquake[None])[0]

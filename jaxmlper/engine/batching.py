@@ -80,14 +80,17 @@ def _samples(inputs: Arrays) -> int:
     return jax.tree.leaves(inputs.records)[0].shape[1]
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
-def _run_chunk(program: Program, tree: Any, capacity: int, flat: Arrays, starts: Any) -> Arrays:
+@partial(jax.jit, static_argnums=(0, 1, 2), static_argnames="plainly")
+def _run_chunk(
+    program: Program, tree: Any, capacity: int, flat: Arrays, starts: Any, plainly: bool = False
+) -> Arrays:
     def run(values: Any, histories: Any, starts: Any) -> Arrays:
         inputs = jax.tree.unflatten(tree, jax.tree.leaves((values, histories, flat.records)))
         return program(inputs, starts, capacity)
 
     with jax.default_matmul_precision("highest"):
-        return threads.lane_by_lane(run, 0, flat.values, flat.histories, starts)
+        given = flat.values, flat.histories, starts
+        return run(*given) if plainly else threads.lane_by_lane(run, 0, *given)
 
 
 _trace = _run_chunk.trace
@@ -217,15 +220,21 @@ def _spread(run: Callable[[int], int], jobs: int, workers: int, total: int) -> N
             progress.update(finished)
 
 
-def run_traced(program: Program, inputs: Arrays, rows: Array, costs: Array) -> list[jax.Array]:
-    """Run a batch one chunk after another, inside the caller's compiled program."""
+def run_traced(
+    program: Program, inputs: Arrays, rows: Array, costs: Array, plainly: bool
+) -> list[jax.Array]:
+    """Run a batch one chunk after another, inside the caller's compiled program.
+
+    With `plainly`, it has no GPU kernels.
+    """
     lanes, samples = _lanes(program, inputs, len(rows)), _samples(inputs)
     chunk, flat = _Chunk.of(program, inputs, lanes), _flat(inputs)
     flat = flat._replace(records=tuple(map(jnp.ravel, flat.records)))
 
     def run(runs: Array) -> list[jax.Array]:
         share = _chunk_of(flat, runs, chunk.capacity)
-        values, histories, _ = _flat(_run_chunk(*chunk[:3], share, rows[runs] * samples))
+        results = _run_chunk(*chunk[:3], share, rows[runs] * samples, plainly=plainly)
+        values, histories, _ = _flat(results)
         return values + [history[:, :samples] for history in histories]
 
     order = jnp.argsort(-costs)

@@ -98,21 +98,26 @@ def _run_now(*leaves: Any, program: Program, tree: Any) -> list[Any]:
     return jax.device_put(threaded(program, inputs, len(rows))(inputs, rows, costs))
 
 
-def _run_traced(*leaves: Any, program: Program, tree: Any) -> list[Any]:
-    return run_traced(program, *jax.tree.unflatten(tree, leaves))
+def _run_traced(*leaves: Any, program: Program, tree: Any, plainly: bool) -> list[Any]:
+    inputs, rows, costs = jax.tree.unflatten(tree, leaves)
+    return run_traced(program, inputs, rows, costs, plainly)
 
 
 def _lower(context: Any, *operands: Any, program: Program, tree: Any) -> Any:
     shapes, rows, _ = jax.tree.unflatten(tree, context.avals_in)
     module, runs = context.module_context, rows.shape[0]
-    one_device = getattr(module.axis_context, "num_devices", 0) == 1
-    calls_back = one_device and not module.lowering_parameters.for_export
+    # Under `shard_map` there is no count of devices.
+    platforms, devices = tuple(module.platforms), getattr(module.axis_context, "num_devices", 0)
+    one_cpu = platforms == ("cpu",) and devices == 1
     if (
-        not calls_back
-        or tuple(module.platforms) != ("cpu",)
+        not one_cpu
+        or module.lowering_parameters.for_export
         or chunk_count(program, shapes, runs) == 1
     ):
-        return mlir.lower_fun(_run_traced)(context, *operands, program=program, tree=tree)
+        # A GPU's kernel runs nowhere else, and XLA cannot divide it among devices.
+        plainly = platforms != ("cuda",) or devices > 1
+        lower = mlir.lower_fun(partial(_run_traced, program=program, tree=tree, plainly=plainly))
+        return lower(context, *operands)
 
     # XLA will not run two loops side by side, so several chunks go back out to the threads.
     launch = threaded(program, shapes, runs, nested=True)

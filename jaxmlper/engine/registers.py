@@ -23,8 +23,8 @@ from jaxmlper.engine.linear import COMPOSITE
 
 # Those that Mosaic GPU has a rule for.
 ELEMENTWISE = {
-    *("abs", "add", "div", "max", "min", "mul", "neg", "sign", "square", "sub"),
-    *("and", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "select_n", "xor"),
+    *("abs", "add", "div", "max", "min", "mul", "neg", "square", "sub"),
+    *("and", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "xor"),
     *("cos", "erf", "exp", "log", "rsqrt", "sin", "sqrt", "tanh"),
 }
 _CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}
@@ -112,7 +112,8 @@ def apply(equation: Any, inputs: list[Any]) -> Sequence[Any]:
         return [reduce(partial(_each, _REDUCTIONS[name]), rows).reshape(shapes[0])]
     if name in _OPERATIONS:
         return [_each(partial(_OPERATIONS[name], **options), *inputs)]
-    if name in ELEMENTWISE:
+    is_choice = name == "select_n" and equation.invars[0].aval.dtype == bool and len(inputs) == 3
+    if name in ELEMENTWISE or is_choice:
         return [_each(partial(primitive.bind, **options), *inputs)]
     raise Unsuited(f"{name} has no form for one thread")
 
@@ -158,6 +159,12 @@ def _times(matrix: Memory, vector: np.ndarray, transposed: bool) -> np.ndarray:
     )
 
 
+def _converted(cell: Any, new_dtype: Any, **_: Any) -> Any:
+    if np.dtype(new_dtype) == bool and cell.dtype != bool:
+        return lax.ne(cell, np.zeros((), cell.dtype))
+    return lax.convert_element_type(cell, new_dtype)
+
+
 def _integer_power(base: Any, y: int) -> Any:
     one = np.ones((), base.dtype)
     power = reduce(lax.mul, [base] * abs(y)) if y else one
@@ -184,7 +191,9 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "add_any": lax.add,
     "integer_pow": _integer_power,
     "is_finite": lambda x: lax.lt(lax.abs(x), np.asarray(np.inf, x.dtype)),
-    "convert_element_type": lambda x, new_dtype, **_: lax.convert_element_type(x, new_dtype),
+    "convert_element_type": _converted,
+    # Mosaic's own would lose a NaN, which marks a failed run.
+    "sign": lambda x: lax.select(lax.abs(x) > 0, lax.sign(x), x),
 }
 _REDUCTIONS: dict[str, Callable[..., Any]] = {
     "reduce_sum": lax.add,

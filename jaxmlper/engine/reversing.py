@@ -142,7 +142,9 @@ def _march_back(
         tape = with_row(tape, slot(first, 0), flattened(state))
         _, tape = lax.fori_loop(first, stop, record, (state, tape))
         # The tape is a ring, so it has lost the start of a segment of many substeps.
-        count = jnp.minimum(stop - first, lax.div(jnp.int32(_TAPE - 1), jnp.int32(most)))
+        # A chunk of invalid runs has no substeps.
+        room = lax.div(jnp.int32(_TAPE - 1), jnp.maximum(jnp.int32(most), 1))
+        count = jnp.minimum(stop - first, room)
         bars = lax.fori_loop(0, count, lambda done, bars: unwind(stop - 1 - done, tape, bars), bars)
         return stop - count, tape, bars
 

@@ -7,6 +7,7 @@ mapped over the lanes, and each loop under `as_one_kernel` becomes one kernel of
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from itertools import starmap
@@ -31,6 +32,8 @@ _LEAST_CAPABILITY = 9.0
 @cache
 def available() -> bool:
     """Whether the default device is an NVIDIA GPU that Mosaic GPU supports."""
+    if os.environ.get("JAXQUAKE_GPU_KERNELS") == "0":
+        return False
     device = jax.local_devices()[0]
     is_cuda = "cuda" in device.client.platform_version
     return is_cuda and float(device.compute_capability) >= _LEAST_CAPABILITY
@@ -124,7 +127,9 @@ def _launch(thread: Callable[..., None], lanes: int, references: list[Any]) -> N
 
     # Pallas runs scalar code in each thread of a group. Given its number, each goes its own way.
     @pallas.inline_mgpu(
-        return_type=pallas.ShapeDtypeStruct((), np.int32, layout=pallas.Layout.WG_SPLAT(()))
+        return_type=pallas.ShapeDtypeStruct(
+            (), np.dtype("int32"), layout=pallas.Layout.WG_SPLAT(())
+        )
     )
     def thread_number(_: Any) -> Any:
         return mosaic.FragmentedArray.splat(mosaic.thread_idx(), (), is_signed=True)

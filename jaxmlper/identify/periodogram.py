@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -45,7 +45,7 @@ class Periodogram(NamedTuple):
     split: int
 
 
-def band_position(frequency: np.ndarray | float) -> np.ndarray:
+def band_position(frequency: np.ndarray | float) -> Any:
     return np.log(frequency / LOWEST) / BAND_WIDTH
 
 

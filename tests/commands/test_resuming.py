@@ -1,6 +1,7 @@
 """Earlier results outlive a command that fails, and the command resumes to the same results."""
 
 import errno
+import os
 from argparse import Namespace
 from pathlib import Path
 
@@ -57,6 +58,9 @@ def test_pieces_serve_only_the_same_work(tmp_path):
     (piece,) = tmp_path.glob("*.npz")
     piece.write_bytes(piece.read_bytes()[:50])
     assert found(4) == 4
+    source.unlink()
+    os.mkfifo(source)
+    assert [found(5), found(6)] == [5, 6]
 
 
 @pytest.fixture

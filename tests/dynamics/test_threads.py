@@ -76,16 +76,23 @@ def test_newtons_iterations(in_both):
     assert not in_both(lambda: jm.simulate(buildings, motion, solver=jm.Newmark(substeps=1)))
 
 
-def test_the_kernels_lower_for_a_gpu(monkeypatch):
-    buildings, motion = irregular(3, storeys=1, batch=(3,)), strong_motion(100)
+class Switching(jm.AbstractLaw):
+    def step(self, state, displacement):
+        force = jnp.where(displacement.astype(bool), jnp.sign(displacement) * displacement**2, 0)
+        return force, jnp.ones_like(force), state
+
+
+@pytest.mark.parametrize("platform, kernels", [("cuda", 2), ("cpu", 0)])
+def test_a_gpus_host_lowers_a_march_and_its_reverse(monkeypatch, platform, kernels):
+    buildings, motion = irregular(3, storeys=1, batch=(3,), law=Switching()), strong_motion(100)
     monkeypatch.setattr(threads, "available", lambda: True)
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     drift = jax.jit(jax.grad(lambda x: jm.simulate(x, motion).peak_drift_ratio.sum()))
     try:
-        text = drift.trace(buildings).lower(lowering_platforms=["cuda"]).as_text()
+        text = drift.trace(buildings).lower(lowering_platforms=(platform,)).as_text()
     finally:
         forget()
-    assert text.count("@mosaic_gpu") == 2  # the march and its reverse
+    assert text.count("@mosaic_gpu") == kernels
 
 
 @pytest.mark.parametrize("transposed", [False, True])
@@ -97,6 +104,7 @@ def test_a_large_matrix_is_multiplied_from_memory(in_both, transposed):
 def test_rearranging_and_a_nan_that_must_survive_a_maximum(in_both):
     def step(_, x):
         moved = jnp.pad(x[::-1, 1:], ((0, 0), (1, 0), (0, 0))) + x.transpose(1, 0, 2).max(0)
+        moved *= jnp.sign(x[0])
         return jnp.minimum(moved, jnp.arange(3.0)[:, None]) + jnp.stack(jnp.unstack(x)[::-1])
 
     start = random(3, 3)
@@ -108,6 +116,7 @@ def test_rearranging_and_a_nan_that_must_survive_a_maximum(in_both):
     "step, reason",
     [
         (lambda i, x: jnp.arctan(x), "atan has no form"),
+        (lambda i, x: lax.select_n(i, x, 2 * x, -x), "select_n has no form"),
         (lambda i, x: lax.dynamic_update_index_in_dim(x, x[0], i, 0).at[0].get() + x, "updated"),
     ],
 )

@@ -85,3 +85,16 @@ def test_bad_input():
             jm.response_spectrum(motion, periods, damping)
     psa = jax.jit(lambda periods: jm.response_spectrum(motion, periods).psa)(jnp.array([1.0, -1.0]))
     assert np.isnan(psa).tolist() == [False, True]
+
+
+def test_an_invalid_motion_neither_hangs_nor_spoils_the_others_gradient():
+    accel = np.stack([strong_motion(300).accel] * 2)
+    accel[1, 9] = np.nan
+
+    def total(accel):
+        spectrum = jm.response_spectrum(jm.GroundMotion(accel, 0.01), [0.1], steps_per_period=20)
+        return spectrum.psa[0].sum()
+
+    value, slopes = jax.jit(jax.value_and_grad(total))(accel)
+    # A peak is proportional to its motion.
+    assert np.dot(slopes[0], accel[0]) == pytest.approx(value, rel=1e-3)
