@@ -80,8 +80,10 @@ class Exposure(NamedTuple):
         temperature = np.stack([np.interp(rows, path, each) for each in curves.T], 1)
         # Time runs on while nothing changes, so a row takes the first time at which it holds.
         after = np.searchsorted(path, rows).clip(1, len(path) - 1)
-        share = (rows - path[after - 1]) / np.maximum(path[after] - path[after - 1], 1e-300)
-        times = time[after - 1] + share * (time[after] - time[after - 1])
+        start, end = path.take(after - 1), path.take(after)
+        share = (rows - start) / np.maximum(end - start, 1e-300)
+        earlier, later = time.take(after - 1), time.take(after)
+        times = earlier + share * (later - earlier)
         return Exposure(times, temperature.reshape(len(rows), *self.temperature.shape[1:]))
 
     def hottest_by(self, row: Any) -> Any:

@@ -87,8 +87,8 @@ class Scores:
         exceedance = exceedances(probabilities)
         reached = state[:, None] > np.arange(size - 1)
         given = np.maximum(probabilities[np.arange(len(state)), state], _LEAST_PROBABILITY)
-        confusion = np.bincount(state * size + probabilities.argmax(1), count, size**2)
-        confusion = confusion.reshape(size, size)
+        cells = np.bincount(state * size + probabilities.argmax(1), count, size**2)
+        confusion = cells.reshape(size, size)
         damaged = 1 + np.flatnonzero((confusion.sum(0) + confusion.sum(1))[1:])
         by_state = _precision_recall_f1(confusion)[:, damaged]
         precision, recall, f1 = by_state.sum(1) / max(len(damaged), 1)

@@ -92,5 +92,5 @@ def _trimmed(
         return im[[0, -1]], probability[[0, -1]]
     first, last = moved[0][0] - 1, moved[1][-1] + 1
     kept = probability[first : last + 1].copy()
-    kept[0] = np.where(probability[0] == 0, 0.0, kept[0])
+    kept[0] *= probability[0] != 0
     return im[first : last + 1], kept

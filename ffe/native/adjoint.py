@@ -112,7 +112,7 @@ def _static_leg(finish: Finish) -> Leg:
     """Up to the last static equilibrium."""
     (fire, first), state = finish.start, finish.state
     entries = accepted(finish.log, state.steps.item())
-    entries = _part(entries, 0, np.flatnonzero(entries.rate == 0)[-1] + 1)
+    entries = _part(entries, 0, int(np.flatnonzero(entries.rate == 0)[-1]) + 1)
     margins = _zeros(Margins(first.plastic, first.life, fire.structure.mass[0]))
     start = Standing(
         first.motion.displacement, first.motion.velocity, first.plastic, first.temperature, margins

@@ -110,7 +110,8 @@ def _evenly_stepped(table: MotionTable, batches: Any, solver: AbstractSolver) ->
     if factors.max() == 1 or samples.max() * len(samples) > _MOST_WRITTEN_OUT:
         return table
     rows = zip(table.accel, table.samples, factors, strict=True)
-    accel = np.array([resample(x[:count], 1 / parts, samples.max()) for x, count, parts in rows])
+    longest = int(samples.max())
+    accel = np.stack([resample(x[:count], 1 / parts, longest) for x, count, parts in rows])
     return MotionTable(accel, (table.dt / factors).astype(accel.dtype), samples, table.valid)
 
 

@@ -51,7 +51,8 @@ def _mended(accel: np.ndarray, dt: float) -> np.ndarray:
     # Many such samples are an event and not a fault, and the periodogram turns those down.
     sound = live & ~wild if wild.sum() * dt < _FADE else live
     trend = np.polynomial.Polynomial.fit(every[sound], accel[sound], 1)(every)
-    signal = detrended(np.where(live, np.interp(every, every[sound], accel[sound]), trend))
+    bridged = np.interp(every, every[sound], accel[sound])
+    signal = detrended(np.where(live, bridged, trend))
     if live.all():
         return signal
     gaps = np.r_[-np.inf, every[~live], np.inf]

@@ -132,7 +132,8 @@ class SpectrumModel:
         by_vector = np.zeros((count, storeys, parts["sources"].start))
         by_vector[..., 0] = 1
         if self.building_size > 2:
-            by_vector[..., parts["profile"]] = by_profile - by_profile[:, :1]
+            relative = by_profile - by_profile[:, :1]
+            by_vector[..., parts["profile"]] = relative
         frequency = np.exp(vectors[:, :1] + log_frequency - log_frequency[:, :1])
         residue, residue_slopes = roof_residues(log_frequency)
 
@@ -204,8 +205,9 @@ class SpectrumModel:
             base, droop = base + aliasing * image, 4 * np.log(np.sinc(at / rate))
         shaken = base.real**2 + base.imag**2
 
-        height = np.log(at / natural[:, :1])
-        forced_modes = (term.real**2 + term.imag**2) * (natural / natural[:, :1]) ** 2
+        first: Any = natural[:, :1]
+        height = np.log(at / first)
+        forced_modes = (term.real**2 + term.imag**2) * (natural / first) ** 2
         force = np.exp(np.minimum(force_level + force_slope * height, 30))
         forced = force * forced_modes.sum(1, keepdims=True)
         log_input = (rows.basis @ vectors[:, self.parts["input"], None]).mT + aliasing * droop

@@ -186,7 +186,7 @@ def _start_up(buildings: ShearBuilding) -> int:
 def _refuse_failures(response: Response, numbers: np.ndarray, names: Sequence[str]) -> None:
     status = np.asarray(response.status).reshape(len(numbers), -1)
     if status.any():
-        building, record = np.argwhere(status)[0]
+        building, record = np.argwhere(status)[0].tolist()
         raise ValueError(
             f"building {numbers[building]} is {Status(status[building, record]).name} under "
             f"{names[record]}, so it has no response to learn: leave one out, in a new folder"

@@ -115,7 +115,9 @@ def _against_period(
     else:
         for index, (kind, rows) in enumerate(rows_of.items()):
             faint_lines(ax, periods[rows], values[rows], _colour(index, len(rows_of), earlier))
-            curves.append((f"Median of {len(rows):,}", kind, rows[0], np.median(values[rows], 0)))
+            curves.append(
+                (f"Median of {len(rows):,}", kind, int(rows[0]), np.median(values[rows], 0))
+            )
     # In a figure of its own, what all curves share goes in the title.
     parts = [[name, *kind.split(", ")] for name, kind, *_ in curves]
     shared = [part for part in parts[0] if alone and all(part in each for each in parts)]
