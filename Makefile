@@ -5,18 +5,23 @@ PYTHON ?= python3
 EXTRAS_demo =
 EXTRAS_test = [obspy,opensees,test,lint]
 EXTRAS_benchmark = [opensees,benchmark]
+PYTEST = .venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 PINS = --constraint constraints.txt
 # The peers cannot take the pinned NumPy.
 .venv-benchmark/installed: PINS =
 
-.PHONY: demo test lint benchmark reference figure docs
+.PHONY: demo test test-all lint benchmark reference figure
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/paper_buildings.py
 
 test: .venv-test/installed
-	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+# With the tests marked slow, and the manual's slow blocks of code.
+test-all: .venv-test/installed
+	SLOW_DOCS=1 $(PYTEST)
 
 lint: .venv-test/installed
 	.venv-test/bin/ruff check .
@@ -32,11 +37,7 @@ reference: .venv-test/installed
 figure: .venv-test/installed
 	.venv-test/bin/python -m scripts.draw_readme_figure
 
-# The manual's tests, with its slow blocks of code too.
-docs: .venv-test/installed
-	SLOW_DOCS=1 .venv-test/bin/python -m pytest tests/test_docs.py
-
 .venv-%/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-$*
-	.venv-$*/bin/python -m pip install --quiet $(PINS) --editable '.$(EXTRAS_$*)'
+	.venv-$*/bin/python -m pip install --quiet --no-compile $(PINS) --editable '.$(EXTRAS_$*)'
 	touch $@

@@ -1,6 +1,6 @@
 """The manual's code runs, its commands parse, its links resolve and its reference is current.
 
-Blocks marked `python slow` take a minute or more in all, and run only under `make docs`.
+Blocks marked `python slow` take a minute or more in all, and run only under `make test-all`.
 """
 
 import argparse

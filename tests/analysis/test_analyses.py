@@ -148,7 +148,7 @@ def test_a_list_or_a_scatter_is_a_sample_at_one_period(stripes):
     assert few.period == PERIOD and few.drift.shape == (3, 1, 44)
 
 
-def test_the_annual_rate_and_its_gradient(incremental, capsys, monkeypatch):
+def test_the_annual_rate_and_its_gradient(incremental):
     """One test, so that one process compiles the adjoint."""
     sa_g = np.geomspace(0.01, 30, 12)
     model = incremental.fragility([0.015, np.inf])
@@ -170,6 +170,9 @@ def test_the_annual_rate_and_its_gradient(incremental, capsys, monkeypatch):
     assert value == pytest.approx(float(log_rate([1, 1], **options)), abs=1e-3)
     assert counted[1] == pytest.approx(rerun, rel=0.1)
 
+
+@pytest.mark.slow
+def test_the_example_of_which_storey_to_strengthen(capsys, monkeypatch):
     printed = example("which_storey_to_strengthen", "2", capsys, monkeypatch)
     reruns = [float(x) for x in re.findall(r"(\S+)% by a rerun", printed)]
     assert f"Strengthen storey {np.argmin(reruns) + 1}" in printed
@@ -255,6 +258,7 @@ def test_the_example_of_ambient_vibration(tmp_path, capsys, monkeypatch):
     np.testing.assert_allclose(np.diag(model.exceedance(after)), 0.5, atol=0.04)
 
 
+@pytest.mark.slow
 def test_the_example_of_a_portfolio(capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["", "12"])
     found = runpy.run_path(str(ROOT / "examples" / "portfolio_risk.py"))

@@ -39,7 +39,11 @@ def assert_gradient_matches(loss, point):
 
 
 @pytest.mark.parametrize("solver", [None, jm.Newmark(substeps=1)], ids=repr)
-@pytest.mark.parametrize("damping", [0.03, jm.Rayleigh(0.03)], ids=["modal", "rayleigh"])
+@pytest.mark.parametrize(
+    "damping",
+    [0.03, pytest.param(jm.Rayleigh(0.03), marks=pytest.mark.slow)],
+    ids=["modal", "rayleigh"],
+)
 def test_every_input_of_a_yielding_run(solver, damping, float64):
     def loss(inputs):
         run = jm.simulate(*inputs, solver=solver)
@@ -109,7 +113,9 @@ def test_jacobians_and_hessian(float64):
     np.testing.assert_allclose(jax.hessian(energy)(point) @ direction, expected, rtol=1e-5)
 
 
-@pytest.mark.parametrize("solver", [None, jm.Newmark(substeps=1)], ids=repr)
+@pytest.mark.parametrize(
+    "solver", [None, pytest.param(jm.Newmark(substeps=1), marks=pytest.mark.slow)], ids=repr
+)
 def test_finite_at_rest_when_padded_and_after_collapse(solver):
     def loss(inputs):
         response = jm.simulate(*inputs, solver=solver)

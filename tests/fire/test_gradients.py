@@ -117,6 +117,7 @@ def test_traced_frames_map_and_are_checked():
     assert ffe.peak_drift(portal(), MOTION, 15) == np.inf
 
 
+@pytest.mark.slow
 def test_the_design_example_meets_its_target_in_other_samples(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["", "protection", "44"])
     runpy.run_path(str(ROOT / "examples" / "least_protection_or_steel.py"))

@@ -80,7 +80,13 @@ def test_bad_input_is_one_line_and_writes_nothing(observed, capsys, arguments, m
 
 @pytest.mark.parametrize(
     "name",
-    ["reweight_bridge_decks", "fine_tune_coastal_houses", "fuse_bridge_models", "own_survey"],
+    [
+        "own_survey",
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in ("reweight_bridge_decks", "fine_tune_coastal_houses", "fuse_bridge_models")
+        ),
+    ],
 )
 def test_examples(name, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [name, str(tmp_path / "figure.png")])

@@ -97,4 +97,4 @@ def test_an_invalid_motion_neither_hangs_nor_spoils_the_others_gradient():
 
     value, slopes = jax.jit(jax.value_and_grad(total))(accel)
     # A peak is proportional to its motion.
-    assert np.dot(slopes[0], accel[0]) == pytest.approx(value, rel=1e-3)
+    assert np.dot(slopes[0], accel[0]) == pytest.approx(float(value), rel=1e-3)

@@ -28,6 +28,7 @@ def test_a_whole_class_is_fitted_as_statsmodels_fits_it(surveys):
     np.testing.assert_allclose([*model.median, model.dispersion[0]], np.hstack(peer), rtol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "size, one_town, most", [(30, False, 0.88), (100, False, 0.862), (30, True, 0.9)]
 )
