@@ -55,9 +55,10 @@ def useful_operations(function: Any, *arguments: Any, turns: int = 0) -> int:
 
 def substep_operations(problem: Any, parameters: Any) -> int:
     """Of one run. With Newmark, this is an elastic step, which needs no iteration."""
-    ground = jnp.zeros(1)
-    stepper, state = problem.start(jax.tree.map(jnp.asarray, parameters), ground)
-    return useful_operations(take_substep, stepper, state, ground, ground > 0, 1)
+    ground = jnp.zeros(2)
+    pair = jax.tree.map(lambda x: jnp.repeat(jnp.asarray(x), 2, axis=0), parameters)
+    stepper, state = problem.start(pair, ground)
+    return useful_operations(take_substep, stepper, state, ground, ground > 0, 1) // 2
 
 
 def peak_rate(dtype: Any) -> float:

@@ -1,6 +1,7 @@
 """Elastic, rotated and constant-ductility spectra of the far-field records, against peers."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,8 @@ def elastic(suite: list[jm.GroundMotion]) -> None:
         "sdof, all cores": lambda: peers.sd_by_sdof(suite, PERIODS),
         "eqsig": lambda: peers.sd_by_eqsig(suite, PERIODS),
     }
+    if find_spec("sdof") is None:  # its threaded releases have no build for Python 3.14
+        del tools["sdof, all cores"]
     compare("Response spectra", tools)
 
 

@@ -13,13 +13,14 @@ from jax import lax
 
 from jaxmlper.arrays import as_floats, enforce, finite, positive, whole_number
 from jaxmlper.dynamics.laws import AbstractLaw
-from jaxmlper.engine.batching import capacity_for
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 MAX_STEPS = 10_000_000
+# One compiled loop serves every path. XLA takes each step of a much longer one 20 times slower.
+_BLOCK = 4096
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -79,17 +80,21 @@ def cyclic(law: AbstractLaw, peaks: Any, *, stiffness: float = 1.0, steps: int =
         raise ValueError(f"the path has {count:,} steps, and the limit is {MAX_STEPS:,}")
     legs = np.arange(len(peaks) * steps + 1) / steps
     path = np.interp(legs, np.arange(len(peaks) + 1), np.append(0, peaks))
-    # Paths of similar length share a compiled loop.
-    padded = np.pad(path, (0, capacity_for(len(path)) - len(path)), "edge")
+    blocks, found = np.pad(path, (0, -len(path) % _BLOCK), "edge").reshape(-1, _BLOCK), []
     with jax.enable_x64(True):
-        found = _follow(jax.tree.map(lambda x: np.asarray(x, float), law), padded)
-    return Cycles(path, *(stiffness * np.asarray(each)[: len(path)] for each in found))
+        law = jax.tree.map(lambda x: np.asarray(x, float), law)
+        state = law.initial_state(jnp.zeros((), np.float64))
+        for block in blocks:
+            state, results = _follow(law, state, block)
+            found.append(results)
+    force, tangent = stiffness * np.concatenate(found, axis=1)[:, : len(path)]
+    return Cycles(path, force, tangent)
 
 
 @eqx.filter_jit
-def _follow(law: AbstractLaw, path: Any) -> Any:
+def _follow(law: AbstractLaw, state: Any, path: Any) -> Any:
     def step(state: Any, displacement: jax.Array) -> Any:
         force, tangent, state = law.step(state, displacement)
         return state, (force, tangent)
 
-    return lax.scan(step, law.initial_state(jnp.zeros_like(path[0])), path)[1]
+    return lax.scan(step, state, path)
