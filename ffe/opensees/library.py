@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+from functools import cache
 from typing import Any
 
 
@@ -13,6 +14,7 @@ def require() -> None:
         )
 
 
+@cache
 def load() -> Any:
     require()
     return importlib.import_module("openseespy.opensees")
